@@ -1,0 +1,1 @@
+"""Learn which variables in a table depend directly on which."""
