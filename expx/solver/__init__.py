@@ -1,0 +1,1 @@
+"""The node problems, on arrays alone."""

@@ -1,0 +1,1 @@
+"""From columns to sufficient statistics: the dictionary, and the search within it."""

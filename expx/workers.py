@@ -1,0 +1,78 @@
+"""One ordered map over threads or a Dask cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  (loads the BLAS that Numba calls, so that the controller sees it)
+from joblib import effective_n_jobs
+from threadpoolctl import ThreadpoolController
+from tqdm.auto import tqdm
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+PROGRESS_DELAY_SECONDS = 2.0
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def single_threaded_blas() -> Any:
+    """A context in which BLAS keeps to one thread, so that it does not compete with ours."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where tasks run: on `n_jobs` threads (None or -1: every core), or on a Dask client if one is given."""
+
+    n_jobs: int | None = None
+    client: Any = None
+
+    @property
+    def threads(self) -> int:
+        """The number of local threads."""
+        return int(effective_n_jobs(-1 if self.n_jobs is None else self.n_jobs))
+
+    def local(self) -> "Workers":
+        """The same threads without the cluster, for tasks that write into shared memory."""
+        return Workers(self.n_jobs)
+
+    def blocks(self, count: int, largest: int = 64) -> list[range]:
+        """Cut range(count) into consecutive blocks, a few for each thread."""
+        size = max(1, min(largest, -(-count // (2 * self.threads))))
+        return [range(start, min(start + size, count)) for start in range(0, count, size)]
+
+    def map(
+        self, task: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item], label: str | None = None
+    ) -> list[Result]:
+        """Return [task(shared, item) for item in items]; a labelled map shows progress once it proves long."""
+        return list(self.stream(task, shared, items, label))
+
+    def stream(
+        self, task: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item], label: str | None = None
+    ) -> Iterator[Result]:
+        """As `map`, but yield each result, in order, as soon as it is ready."""
+        results = (self._on_threads if self.client is None else self._on_cluster)(task, shared, items)
+        if label is None:
+            return results
+        return iter(tqdm(results, label, len(items), leave=False, delay=PROGRESS_DELAY_SECONDS, disable=None))
+
+    def _on_threads(self, task: Callable[..., Result], shared: Any, items: Sequence[Any]) -> Iterator[Result]:
+        if self.threads == 1 or len(items) <= 1:
+            yield from (task(shared, item) for item in items)
+            return
+        with single_threaded_blas(), ThreadPoolExecutor(self.threads) as pool:
+            # Closing the iterator cancels the tasks that have not started, which keeps Ctrl-C prompt.
+            yield from pool.map(lambda item: task(shared, item), items)
+
+    def _on_cluster(self, task: Callable[..., Result], shared: Any, items: Sequence[Any]) -> Iterator[Result]:
+        from expx.cluster import map_on_cluster
+
+        return map_on_cluster(self.client, task, shared, items)
