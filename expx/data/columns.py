@@ -1,0 +1,77 @@
+"""One variable, and the translation between its cells and the numbers that estimators see."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from expx.data.cells import distinct_cells, is_blank, spread, to_finite_numbers, to_label
+from expx.data.frames import Name
+from expx.data.messages import cell_name, listing
+
+Kind = Literal["continuous", "zero_inflated", "binary", "ordinal", "count", "categorical", "constant"]
+
+ORDERED_CATEGORY = "ordered category"
+
+
+@dataclass(frozen=True)
+class Column:
+    """A variable. Where it has `labels`, its values are positions in them; otherwise they are its own numbers."""
+
+    name: Name
+    kind: Kind
+    labels: tuple[Any, ...] | None = None
+    dtype: str = "float64"
+
+    def encode(self, cells: pd.Series) -> np.ndarray:
+        """The cells as floats, with NaN where they are missing."""
+        if self.labels is None:
+            return to_finite_numbers(cells)
+        codes, distinct = distinct_cells(cells)
+        # Files and command lines spell True and 3 as text, so labels are known by their spelling too.
+        known: dict[Any, float] = {str(label).lower(): code for code, label in enumerate(self.labels)}
+        known = {text: code for text, code in known.items() if not isinstance(self.labels[int(code)], str)}
+        known |= {label: code for code, label in enumerate(self.labels)}
+        positions: list[float | None] = []
+        for code, cell in enumerate(distinct):
+            label = to_label(cell)
+            position = known.get(label, known.get(str(label), np.nan if is_blank(cell) else None))
+            if position is None and not isinstance(self.labels[0], str):
+                position = known.get(str(label).lower())
+            if position is None:
+                raise ValueError(
+                    f"The label {label!r} in {cell_name(cells, int(np.argmax(codes == code)))} was not in the "
+                    f"fitted table. Its labels are {listing(self.labels)}."
+                )
+            positions.append(position)
+        return spread(codes, positions)
+
+    def decode(self, values: np.ndarray) -> pd.Series:
+        """Encoded values as the user's labels or numbers, in the column's type where that can hold them."""
+        missing = np.isnan(values)
+        if self.labels is None:
+            return _as_type(values, self.dtype)
+        if not np.isin(values[~missing], np.arange(len(self.labels))).all():
+            raise ValueError(f"The codes of column {self.name!r} must be whole, from 0 to {len(self.labels) - 1}.")
+        codes = np.where(missing, -1, values).astype(np.intp)
+        ordered = self.dtype == ORDERED_CATEGORY
+        cells = pd.Series(pd.Categorical.from_codes(codes, list(self.labels), ordered=ordered))
+        if ordered or self.dtype == "category":
+            return cells
+        if self.dtype in ("bool", "boolean"):
+            return cells.astype("boolean" if missing.any() else self.dtype)
+        return cells.astype(object).astype(self.dtype if self.dtype in ("str", "string") else object)
+
+
+def _as_type(values: np.ndarray, dtype: str) -> pd.Series:
+    numbers = pd.Series(values)
+    if dtype.lower() in ("float32", "float64"):
+        return numbers.astype(dtype)
+    if dtype.lower().removeprefix("u") in ("int8", "int16", "int32", "int64"):
+        limits = np.iinfo(dtype.lower())
+        nullable = dtype != dtype.lower()
+        present = values[~np.isnan(values)] if nullable else values
+        if np.all((present == np.rint(present)) & (present >= limits.min) & (present < limits.max + 1.0)):
+            return numbers.astype(dtype)
+    return numbers

@@ -1,0 +1,74 @@
+"""Prices: recognising them, and turning them into returns."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from expx.data.cells import to_finite_numbers
+from expx.data.frames import as_frame
+from expx.data.kinds import column_blocks
+from expx.data.messages import cell_name
+from expx.data.roles import Role, find_role
+
+_MIN_STEPS = 30
+_RECENT_ROWS = 2000
+
+
+def to_returns(frame: Any, kind: Literal["log", "simple"] = "log") -> pd.DataFrame:
+    """Turn prices, oldest first, into log(pₜ / pₜ₋₁) or pₜ / pₜ₋₁ − 1, losing the first row.
+
+    A return next to a missing price is missing. Dates, identifiers and text are kept as they are.
+    """
+    if kind not in ("log", "simple"):
+        raise ValueError(f"The kind of returns must be 'log' or 'simple', not {kind!r}.")
+    prices, _ = as_frame(frame)
+    if len(prices) < 2:
+        raise ValueError(f"Returns need at least two rows of prices, but the table has {len(prices)}.")
+    columns = {
+        name: _returns(cells, kind) if find_role(cells) == Role() else cells.array[1:] for name, cells in prices.items()
+    }
+    returns = pd.DataFrame(columns, index=prices.index[1:])
+    if isinstance(frame, pd.DataFrame):
+        returns.columns = frame.columns
+    return returns
+
+
+def _returns(cells: pd.Series, kind: str) -> np.ndarray:
+    prices = to_finite_numbers(cells)
+    if np.any(prices <= 0):
+        row = int(np.argmax(prices <= 0))
+        raise ValueError(
+            f"Returns need positive prices, but {cell_name(cells, row)} holds {prices[row]:g}. "
+            "Empty the cell if the price is missing, or leave the column out if it does not hold prices."
+        )
+    ratios = prices[1:] / prices[:-1]
+    return np.log(ratios) if kind == "log" else ratios - 1
+
+
+def find_prices(values: np.ndarray) -> list[int]:
+    """The positive columns whose logarithms move like random walks, unless so few do that it may be chance."""
+    recent = values[-_RECENT_ROWS:]
+    positive = np.flatnonzero(np.fmin.reduce(recent, axis=0) > 0)
+    if len(positive) == 0 or len(recent) <= _MIN_STEPS:
+        return []
+    walks = np.concatenate([_are_walks(block) for block in column_blocks(recent)])
+    return np.flatnonzero(walks).tolist() if 4 * walks.sum() >= len(positive) else []
+
+
+def _are_walks(block: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        levels = np.log(block)
+        steps = np.diff(levels, axis=1)
+        n_steps = np.isfinite(steps).sum(axis=1)
+        levels -= np.nansum(levels, axis=1, keepdims=True) / np.isfinite(levels).sum(axis=1, keepdims=True)
+        rises, falls = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
+        steps[np.isnan(steps)] = 0
+        travel = np.einsum("ij,ij->i", steps, steps)
+        # The ratio is about 2 for independent rows, and about 6 / n for a random walk.
+        persistent = travel / np.nansum(levels**2, axis=1) < np.minimum(0.6, 80 / n_steps)
+        # Noise around a trend, as in a table sorted by a related column, undoes half of each step.
+        cumulative = np.einsum("ij,ij->i", steps[:, 1:], steps[:, :-1]) / travel > -0.3
+    # A sorted column moves one way only.
+    wanders = (4 * np.minimum(rises, falls) >= rises + falls) & (rises + falls >= _MIN_STEPS)
+    return persistent & cumulative & wanders & ~np.any(block <= 0, axis=1)

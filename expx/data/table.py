@@ -1,0 +1,130 @@
+"""From a user's table to the numbers and the schema that estimators work with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+
+from expx.data.columns import ORDERED_CATEGORY, Column, Kind
+from expx.data.copies import find_copies
+from expx.data.frames import Name, as_frame, require_shape
+from expx.data.kinds import is_count, recognise_kinds
+from expx.data.memory import require_memory
+from expx.data.messages import listing, warn
+from expx.data.returns import find_prices
+from expx.data.roles import find_role
+from expx.data.schema import Schema, unknown_column
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`values` is a new (rows, variables) float64 array, stored column by column, with NaN for missing cells."""
+
+    values: np.ndarray
+    schema: Schema
+
+
+def as_table(data: Any, *, kinds: Mapping[Any, Kind] | None = None, min_columns: int = 2) -> Table:
+    """Check an array, a list of rows, or a pandas or polars frame, and recognise the kind of each column.
+
+    `kinds` overrides the recognition, by column name. Columns that are left out, constant or copied, and columns
+    that look like prices, are named in a `DataWarning`.
+
+    >>> table = as_table({"dose": [0.5, 1.25, 3.0], "sex": ["f", "m", "f"]})
+    >>> [column.kind for column in table.schema.columns]
+    ['continuous', 'binary']
+    """
+    frame, named = as_frame(data)
+    require_shape(frame.shape, min_rows=2, min_columns=min_columns)
+    declared = _declared_kinds(kinds or {}, frame.columns.tolist())
+    require_memory(8 * frame.size, f"Taking in a table of {len(frame):,} rows and {frame.shape[1]:,} columns")
+
+    values = np.empty(frame.shape, order="F")
+    drafts: list[Column] = []
+    ignored: dict[Name, str] = {}
+    for name, cells in frame.items():
+        role = find_role(cells, declared.get(name))
+        if role.reason is None:
+            draft = Column(name, "continuous", role.labels, _type_name(cells.dtype))
+            values[:, len(drafts)] = draft.encode(cells)
+            drafts.append(draft)
+        else:
+            ignored[name] = role.reason
+    values = values[:, : len(drafts)]
+    if len(drafts) < min_columns:
+        raise ValueError(
+            f"The table has too few variables: found {len(drafts)} feature(s) while a minimum of {min_columns} is "
+            f"required. These columns are not variables: {_reasons(ignored)}."
+        )
+
+    columns = tuple(
+        replace(draft, kind=_settle_kind(draft, values[:, position], recognised, declared.get(draft.name)))
+        for position, (draft, recognised) in enumerate(zip(drafts, recognise_kinds(values), strict=True))
+    )
+    table = Table(values, Schema(columns, ignored, named, tuple(frame.columns)))
+    for notice in _notices(table):
+        warn(notice)
+    return table
+
+
+def _type_name(dtype: Any) -> str:
+    if isinstance(dtype, np.dtype) and dtype == np.float64:
+        return "float64"  # NumPy is slow to spell its types, which shows on wide tables
+    return ORDERED_CATEGORY if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered else str(dtype)
+
+
+def _declared_kinds(kinds: Mapping[Any, Kind], names: list[Name]) -> dict[Name, Kind]:
+    if not isinstance(kinds, Mapping):
+        raise TypeError(f"kinds must map column names to kinds, such as {{'region': 'categorical'}}, not {kinds!r}.")
+    known: dict[Name, Name] = {str(name): name for name in names} | {name: name for name in names}
+    for name, kind in kinds.items():
+        if name not in known:
+            raise unknown_column(name, names)
+        if kind not in get_args(Kind):
+            raise ValueError(f"The kind of column {name!r} must be one of {listing(get_args(Kind))}, not {kind!r}.")
+    return {known[name]: kind for name, kind in kinds.items()}
+
+
+def _settle_kind(draft: Column, values: np.ndarray, recognised: Kind, declared: Kind | None) -> Kind:
+    if draft.labels is not None and recognised not in ("constant", "binary"):
+        recognised = "ordinal" if draft.dtype == ORDERED_CATEGORY else "categorical"
+    if declared is None or declared == recognised or recognised == "constant":
+        return recognised
+    objection = None
+    if declared in ("binary", "constant"):
+        objection = f"it has {len(np.unique(values[~np.isnan(values)]))} different values"
+    elif declared == "count" and not is_count(values[~np.isnan(values)]):
+        objection = "it has negative or fractional values"
+    elif declared == "ordinal" and recognised == "categorical" and draft.dtype != "category":
+        objection = "its labels have no order. Make it an ordered pandas.Categorical, or number its levels"
+    if objection:
+        raise ValueError(f"Column {draft.name!r} cannot have the kind {declared!r}: {objection}.")
+    return declared
+
+
+def _reasons(ignored: dict[Name, str]) -> str:
+    return listing(ignored, show=lambda name: f"{name!r} ({ignored[name]})")
+
+
+def _notices(table: Table) -> list[str]:
+    schema, names = table.schema, table.schema.names
+    notices = []
+    if schema.ignored:
+        notices.append(f"These columns are not variables and were left out: {_reasons(schema.ignored)}.")
+    if constant := [column.name for column in schema.columns if column.kind == "constant"]:
+        notices.append(f"These columns are constant or empty, so they depend on nothing: {listing(constant)}.")
+    if copies := find_copies(table.values):
+        groups = listing(copies, show=lambda group: f"({listing(names[position] for position in group)})")
+        notices.append(
+            f"These columns are exact copies or multiples of each other: {groups}. "
+            "Copies hide each other's dependence on the other columns, so keep one of each group."
+        )
+    if prices := find_prices(table.values):
+        notices.append(
+            f"These columns look like prices, not returns: {listing((names[at] for at in prices), limit=5)}. "
+            "Each row is close to the one before, which makes unrelated columns look dependent. "
+            "Convert them with `--returns log`, or with expx.data.to_returns(frame, 'log')."
+        )
+    return notices

@@ -1,0 +1,102 @@
+"""Writing files so that a failure or Ctrl-C leaves earlier results whole."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from expx.data.cells import to_number
+
+FilePath = str | os.PathLike[str]
+
+_FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
+
+
+@contextmanager
+def atomic_path(path: FilePath) -> Iterator[Path]:
+    """Give a temporary path with the same file name, and rename it to `path` if the block succeeds."""
+    target = Path(path).expanduser()
+    if target.is_dir():
+        raise IsADirectoryError(f"Cannot write the file {path}: a folder has that name.")
+    if target.exists() and not target.is_file():
+        yield target  # a pipe or a device such as /dev/stdout must be written to, not replaced
+        return
+    resolved = target.resolve()
+    with _staging_folder(resolved.parent) as staging:
+        yield staging / target.name
+        _move(staging / target.name, resolved)
+
+
+@contextmanager
+def atomic_folder(path: FilePath) -> Iterator[Path]:
+    """Give a staging folder, and move its files into `path` if the block succeeds. Other files there are kept."""
+    target = Path(path).expanduser()
+    if target.exists() and not target.is_dir():
+        raise NotADirectoryError(f"Cannot write into the folder {path}: a file has that name.")
+    with _staging_folder(target) as staging:
+        yield staging
+        moves = {file: target / file.relative_to(staging) for file in sorted(staging.rglob("*")) if file.is_file()}
+        for destination in moves.values():
+            if destination.is_dir():
+                raise IsADirectoryError(f"Cannot write the file {destination}: a folder has that name.")
+            destination.parent.mkdir(parents=True, exist_ok=True)
+        for file, destination in moves.items():
+            _move(file, destination)
+
+
+@contextmanager
+def _staging_folder(folder: Path) -> Iterator[Path]:
+    """A hidden folder inside `folder`, so that renames stay on one file system. A failure leaves nothing new."""
+    created = [ancestor for ancestor in (folder, *folder.parents) if not ancestor.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        staging = tempfile.TemporaryDirectory(prefix=".expx-", dir=folder)
+    except OSError as error:
+        raise type(error)(f"Cannot write into the folder {folder}: {error.strerror}.") from error
+    try:
+        with staging as name:
+            yield Path(name)
+    except BaseException:
+        for ancestor in created:
+            if not any(ancestor.iterdir()):
+                ancestor.rmdir()
+        raise
+
+
+def _move(file: Path, destination: Path) -> None:
+    with file.open("rb+") as written:
+        os.fsync(written.fileno())
+    if destination.exists():
+        shutil.copymode(destination, file)
+    file.replace(destination)
+
+
+def write_csv(frame: pd.DataFrame, path: FilePath, *, index: bool = False) -> None:
+    """Write a CSV file atomically. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    safe = frame.rename(columns=_as_text)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind in "OU":
+            safe.isetitem(position, frame.iloc[:, position].astype(object).map(_as_text))
+    if index:
+        safe = safe.rename(index=_as_text).rename_axis(index=[_as_text(name) for name in frame.index.names])
+    with atomic_path(path) as temporary:
+        safe.to_csv(temporary, index=index, lineterminator="\n")
+
+
+def _as_text(cell: Any) -> Any:
+    if isinstance(cell, str) and _FORMULA_START.match(cell.lstrip("'")) and to_number(cell) is None:
+        return f"'{cell}"
+    return cell
+
+
+def unescape(cell: Any) -> Any:
+    """Undo the apostrophe that `write_csv` adds, so that its files read back as they were."""
+    if isinstance(cell, str) and cell.startswith("'") and _as_text(cell[1:]) == cell:
+        return cell[1:]
+    return cell
