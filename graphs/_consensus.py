@@ -1,0 +1,80 @@
+"""Communities that hold over many Louvain runs and over several readings of the same weights."""
+
+import numpy as np
+from scipy import sparse
+
+from graphs._louvain import aggregate, compact, louvain, membership
+
+_RUNS_PER_VIEW = 12
+_RESOLUTION_STEP = 1.25
+_MAX_VOTES = 20
+
+
+def communities(weights: sparse.csr_array, rng: np.random.Generator, resolution: float = 1.0) -> np.ndarray:
+    """Consensus labels 0..k-1 for a graph with positive weights and no isolated node."""
+    views = _views(weights)
+    return _median_partition([louvain(view, resolution, rng) for view in views for _ in range(_RUNS_PER_VIEW)])
+
+
+def resize(weights: sparse.csr_array, labels: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Exactly `count` communities: raise the resolution until there are enough, then merge any surplus."""
+    if count == len(labels):
+        return np.arange(count)
+    resolution = 1.0
+    while labels.max() + 1 < count:
+        resolution *= _RESOLUTION_STEP
+        # One run is a cheap test of whether the full consensus is worth its cost.
+        if louvain(weights, resolution, rng).max() + 1 >= count:
+            labels = communities(weights, rng, resolution)
+    return _merge(weights, labels, count, resolution)
+
+
+def _views(weights: sparse.csr_array) -> list[sparse.csr_array]:
+    """The weights as given, with hubs held back, and with the strongest edges held back.
+
+    No scale for edge scores is the right one, and a few near-copies or hubs can decide a single run.
+    """
+    scale = sparse.diags_array(weights.sum(axis=1) ** -0.5)
+    return [weights, sparse.csr_array(scale @ weights @ scale), weights.sqrt()]
+
+
+def _median_partition(runs: list[np.ndarray]) -> np.ndarray:
+    """A partition that disagrees with the runs on few pairs of nodes, found without listing the pairs.
+
+    Start from the most typical run. Then move each node to the community where it is most at home: a member counts
+    for it if they share a community in over half the runs, and against it otherwise.
+    """
+    votes = sparse.hstack([membership(run) for run in runs], format="csr")
+
+    def agreement(labels: np.ndarray) -> float:
+        overlaps = membership(labels).T @ votes
+        return (overlaps.data**2).sum() / len(runs) - (np.bincount(labels) ** 2).sum() / 2
+
+    labels = max(runs, key=agreement)
+    for _ in range(_MAX_VOTES):
+        members = membership(labels)
+        support = sparse.csr_array(votes @ (votes.T @ members)) / len(runs)
+        support.data -= np.bincount(labels)[support.indices] / 2
+        # A node does not vote for itself. The shift keeps every candidate above the matrix's implicit zeros.
+        support = support - members / 2
+        support.data += len(labels)
+        moved = compact(support.argmax(axis=1))
+        if agreement(moved) <= agreement(labels):
+            break
+        labels = moved
+    return labels
+
+
+def _merge(weights: sparse.csr_array, labels: np.ndarray, count: int, resolution: float) -> np.ndarray:
+    """Merge the two communities whose union costs the least modularity, until `count` are left."""
+    between = aggregate(weights, labels)
+    while (size := between.shape[0]) > count:
+        strength = between.sum(axis=1)
+        linked = sparse.triu(between, 1, format="coo")
+        # Of all the pairs with no edge between them, none can beat the two lightest communities.
+        lightest = np.argpartition(strength, 1)[:2]
+        first, second = np.r_[linked.row, lightest[0]], np.r_[linked.col, lightest[1]]
+        best = np.argmax(np.r_[linked.data, 0] - resolution * strength[first] * strength[second] / strength.sum())
+        merged = compact(np.where(np.arange(size) == second[best], first[best], np.arange(size)))
+        between, labels = aggregate(between, merged), merged[labels]
+    return labels
