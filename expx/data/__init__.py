@@ -5,6 +5,7 @@ from expx.data.columns import Column, Kind
 from expx.data.estimators import check_weights, record_features
 from expx.data.memory import require_memory
 from expx.data.messages import DataWarning
+from expx.data.reading import read_table
 from expx.data.returns import to_returns
 from expx.data.schema import Schema
 from expx.data.table import Table, as_table
@@ -22,6 +23,7 @@ __all__ = [
     "atomic_path",
     "check_weights",
     "load_archive",
+    "read_table",
     "record_features",
     "require_memory",
     "save_archive",

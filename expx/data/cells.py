@@ -31,11 +31,19 @@ _CALENDAR = "|".join(
     ]
 )
 _DATE = re.compile(rf"{_WEEKDAY}(?:{_CALENDAR})(?:[t, ]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
-_DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?[-+−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?\s?[%$€£¥]?[-)]?")
+UNIT = r" ?[%$€£¥]| ?°[CF]?| [A-Za-zµμ][A-Za-z/]{0,5}"
+_DRESSED_NUMBER = re.compile(rf"[-+−(]?[$€£¥]?\s?[-+−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[-)]?(?:{UNIT})?\)?")
 
 
 def holds_numbers(dtype: Any) -> bool:
     return dtype.kind in "iuf"
+
+
+def narrowed(cells: pd.Series) -> pd.Series:
+    """A column of Python numbers as floats, which spares looking at each cell."""
+    if cells.dtype == object and pd.api.types.infer_dtype(cells) in ("floating", "integer", "mixed-integer-float"):
+        return pd.to_numeric(cells)
+    return cells
 
 
 def is_blank(cell: Any) -> bool:
@@ -102,6 +110,7 @@ def spread(codes: np.ndarray, numbers: list[float | None]) -> np.ndarray:
 
 def to_numbers(cells: pd.Series) -> np.ndarray:
     """A column as floats, with NaN for gaps. The error names the first cell that is not a finite number."""
+    cells = narrowed(cells)
     if holds_numbers(cells.dtype):
         numbers = np.asarray(cells) if isinstance(cells.dtype, np.dtype) else cells.to_numpy(float, na_value=np.nan)
         return np.ascontiguousarray(numbers, dtype=np.float64)

@@ -29,16 +29,13 @@ class Column:
         if self.labels is None:
             return to_finite_numbers(cells)
         codes, distinct = distinct_cells(cells)
-        # Files and command lines spell True and 3 as text, so labels are known by their spelling too.
-        known: dict[Any, float] = {str(label).lower(): code for code, label in enumerate(self.labels)}
-        known = {text: code for text, code in known.items() if not isinstance(self.labels[int(code)], str)}
+        # Files and command lines give True and 3 as text, and a later file may hold only the labels that are numbers.
+        known: dict[Any, float] = {_spelling(label): code for code, label in enumerate(self.labels)}
         known |= {label: code for code, label in enumerate(self.labels)}
         positions: list[float | None] = []
         for code, cell in enumerate(distinct):
             label = to_label(cell)
-            position = known.get(label, known.get(str(label), np.nan if is_blank(cell) else None))
-            if position is None and not isinstance(self.labels[0], str):
-                position = known.get(str(label).lower())
+            position = known.get(label, known.get(_spelling(label), np.nan if is_blank(cell) else None))
             if position is None:
                 raise ValueError(
                     f"The label {label!r} in {cell_name(cells, int(np.argmax(codes == code)))} was not in the "
@@ -62,6 +59,11 @@ class Column:
         if self.dtype in ("bool", "boolean"):
             return cells.astype("boolean" if missing.any() else self.dtype)
         return cells.astype(object).astype(self.dtype if self.dtype in ("str", "string") else object)
+
+
+def _spelling(label: Any) -> str:
+    text = str(label)
+    return text.lower() if text.lower() in ("true", "false") else text.removesuffix(".0")
 
 
 def _as_type(values: np.ndarray, dtype: str) -> pd.Series:

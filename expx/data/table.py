@@ -97,7 +97,7 @@ def _settle_kind(draft: Column, values: np.ndarray, recognised: Kind, declared: 
         objection = f"it has {len(np.unique(values[~np.isnan(values)]))} different values"
     elif declared == "count" and not is_count(values[~np.isnan(values)]):
         objection = "it has negative or fractional values"
-    elif declared == "ordinal" and recognised == "categorical" and draft.dtype != "category":
+    elif declared == "ordinal" and recognised == "categorical" and draft.labels and isinstance(draft.labels[-1], str):
         objection = "its labels have no order. Make it an ordered pandas.Categorical, or number its levels"
     if objection:
         raise ValueError(f"Column {draft.name!r} cannot have the kind {declared!r}: {objection}.")
