@@ -8,6 +8,7 @@ from graphs._louvain import aggregate, compact, louvain, membership
 _RUNS_PER_VIEW = 12
 _RESOLUTION_STEP = 1.25
 _MAX_VOTES = 20
+_MAX_TWO_STEP_PATHS = 1_500_000
 
 
 def communities(weights: sparse.csr_array, rng: np.random.Generator, resolution: float = 1.0) -> np.ndarray:
@@ -30,12 +31,24 @@ def resize(weights: sparse.csr_array, labels: np.ndarray, count: int, rng: np.ra
 
 
 def _views(weights: sparse.csr_array) -> list[sparse.csr_array]:
-    """The weights as given, with hubs held back, and with the strongest edges held back.
+    """The weights with hubs held back, with the strongest edges held back, and with shared neighbours added.
 
-    No scale for edge scores is the right one, and a few near-copies or hubs can decide a single run.
+    On the raw weights a hub or a few near-copies can decide a run. Each view corrects for that in its own way.
     """
     scale = sparse.diags_array(weights.sum(axis=1) ** -0.5)
-    return [weights, sparse.csr_array(scale @ weights @ scale), weights.sqrt()]
+    return [sparse.csr_array(scale @ weights @ scale), weights.sqrt(), weights + _two_steps(weights)]
+
+
+def _two_steps(weights: sparse.csr_array) -> sparse.csr_array:
+    """The flow of a two-step random walk. A sparse fit links a node to only a few of its peers; this finds the rest."""
+    size = weights.shape[0]
+    # Only the strongest edges of each middle node are followed, which bounds the product's size.
+    width = max(int(np.sqrt(_MAX_TWO_STEP_PATHS / size)), 2)
+    edges = weights.tocoo()
+    strongest = np.lexsort((-edges.data, edges.row))[np.arange(edges.nnz) - weights.indptr[edges.row] < width]
+    steps = sparse.csr_array((edges.data[strongest], (edges.row[strongest], edges.col[strongest])), weights.shape)
+    flow = sparse.triu(steps.T @ sparse.diags_array(1 / steps.sum(axis=1)) @ steps, 1, format="csr")
+    return flow + flow.T
 
 
 def _median_partition(runs: list[np.ndarray]) -> np.ndarray:

@@ -1,0 +1,127 @@
+"""The picture of a network."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.patheffects import withStroke
+from matplotlib.transforms import Bbox
+from scipy.spatial import KDTree
+
+from graphs._checks import RandomState
+from graphs.clustering import cluster
+from graphs.inputs import GraphLike, labels_for, to_networkx
+from graphs.plot._canvas import INK, LITERAL, add_key, axes, colour_nodes, shorten, width_in_points
+from graphs.plot.positions import layout
+
+_MOST_NODES_NAMED = 120
+_MOST_CLUSTERS_NAMED = 20
+_EDGE_COLOUR = "#56606b"
+_SIDES = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))
+
+
+def network(
+    graph: GraphLike,
+    labels: Any = None,
+    *,
+    clusters: Any = None,
+    positions: Mapping[Hashable, Any] | None = None,
+    names: bool | None = None,
+    legend: bool = True,
+    ax: Axes | None = None,
+    random_state: RandomState = 0,
+) -> Axes:
+    """Draw a network with its clusters apart. Strong edges are heavy and negative ones dashed.
+
+    Nodes are coloured by `labels`, such as known sectors, or else by cluster. Labels never move a node, so the picture
+    shows how well the graph agrees with them. `clusters` and `positions` replace `graphs.cluster` and `layout`.
+    By default a small graph shows every name that fits and a large one names each cluster's best connected node;
+    `names=True` shows all and `names=False` none.
+    """
+    drawn = to_networkx(graph)
+    nodes = list(drawn)
+    if not nodes:
+        raise ValueError("The graph has no nodes to draw.")
+    groups = labels_for(nodes, cluster(graph, random_state=random_state) if clusters is None else clusters)
+    colours, key = colour_nodes(groups if labels is None else labels_for(nodes, labels), are_clusters=labels is None)
+    positions = layout(drawn, groups) if positions is None else positions
+    if missing := [node for node in nodes if node not in positions]:
+        raise ValueError(f"positions has no entry for the node {missing[0]!r}.")
+    points = np.array([positions[node] for node in nodes], dtype=float)
+
+    is_small = len(nodes) <= _MOST_NODES_NAMED
+    ax = axes(ax, (8, 6.5) if len(nodes) <= 50 else (10.5, 8.5))
+    extent = np.ptp(points, axis=0).max() or 1.0
+    ax.update_datalim([points.min(axis=0) - 0.05 * extent, points.max(axis=0) + 0.05 * extent])
+    ax.margins(0.02)
+    ax.set_aspect("equal", adjustable="datalim")
+    ax.set_axis_off()
+    spacing = np.median(KDTree(points).query(points, k=2)[0][:, 1]) / extent * width_in_points(ax)
+    diameter = float(np.clip(spacing * (0.3 if is_small else 0.5), 1.5, 13))
+    _draw_edges(ax, drawn, dict(zip(nodes, points, strict=True)), diameter)
+    ax.scatter(*points.T, s=diameter**2, c=colours, edgecolors="white", linewidths=diameter / 14, zorder=2)
+    if legend and len(key) > 1:
+        add_key(ax, key, loc="center left", bbox_to_anchor=(1, 0.5))
+
+    if names is not False:
+        order = np.argsort([-drawn.degree(node) for node in nodes], kind="stable")
+        if not (names or is_small):
+            ranked = groups.iloc[order]
+            order = order[~ranked.duplicated() & ranked.duplicated(keep=False)][:_MOST_CLUSTERS_NAMED]
+        named = {index: shorten(nodes[index]) for index in order}
+        _write_names(ax, named, points, diameter, keep_all=bool(names), may_cover_nodes=not is_small)
+    return ax
+
+
+def _draw_edges(ax: Axes, graph: nx.Graph, positions: Mapping[Hashable, np.ndarray], diameter: float) -> None:
+    edges = sorted(graph.edges(data=True), key=lambda edge: abs(edge[2]["weight"]))
+    if not edges:
+        return
+    weights = np.array([abs(values["weight"]) for _, _, values in edges])
+    strength = np.minimum(weights / np.quantile(weights, 0.95), 1)
+    # The more edges there are, the fainter the weak ones, or they would merge into one grey mass.
+    faintest = np.clip(40 / len(edges), 0.04, 0.4)
+    lines = LineCollection(
+        [(positions[one], positions[other]) for one, other, _ in edges],
+        colors=to_rgba_array(_EDGE_COLOUR, alpha=faintest + (0.75 - faintest) * strength**2),
+        linewidths=(0.4 + 1.3 * strength) * max(diameter / 13, 0.3),
+        linestyles=["--" if values["weight"] < 0 or values.get("sign") == -1 else "-" for _, _, values in edges],
+        zorder=1,
+    )
+    ax.add_collection(lines)
+
+
+def _write_names(
+    ax: Axes, names: Mapping[int, str], points: np.ndarray, diameter: float, *, keep_all: bool, may_cover_nodes: bool
+) -> None:
+    """Put each name on a side of its node where it covers no other name, and drop it if there is none."""
+    # Text is measured on the page, so the figure must first settle where the Axes go.
+    ax.autoscale_view()
+    figure = ax.figure.figure
+    if (engine := figure.get_layout_engine()) is not None:
+        engine.execute(figure)
+    ax.apply_aspect()
+    centres = ax.transData.transform(points)
+    pixels = figure.dpi / 72
+    radius = diameter / 2 * pixels
+    obstacles = [] if may_cover_nodes else [Bbox([centre - radius, centre + radius]) for centre in centres]
+    style = {"color": INK, "path_effects": [withStroke(linewidth=2.2, foreground="white")], **LITERAL}
+    size = 8.5 if may_cover_nodes and not keep_all else float(np.clip(diameter * 0.8, 5.5, 9))
+    for index, name in names.items():
+        text = ax.annotate(name, points[index], (0, 0), textcoords="offset points", ha="center", va="center", **style)
+        text.set(fontsize=size, in_layout=False)
+        half = text.get_window_extent().size / 2
+        offsets = [side * (half + radius * 1.05 + 0.5 * pixels) for side in np.array(_SIDES)]
+        boxes = [Bbox([centres[index] + offset - half, centres[index] + offset + half]) for offset in offsets]
+        outside = [not all(ax.bbox.contains(*corner) for corner in box.get_points()) for box in boxes]
+        clashes = np.array([box.count_overlaps(obstacles) for box in boxes])
+        best = np.argmin(2 * clashes + outside)
+        if clashes[best] and not keep_all:
+            text.remove()
+        else:
+            text.set_position(tuple(offsets[best] / pixels))
+            obstacles.append(boxes[best])

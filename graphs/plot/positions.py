@@ -1,0 +1,146 @@
+"""Place nodes so that clusters stand apart and no node hides another."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import reverse_cuthill_mckee, shortest_path
+from scipy.spatial.distance import cdist
+
+from graphs._checks import RandomState
+from graphs.clustering import cluster
+from graphs.inputs import GraphLike, as_adjacency, labels_for
+
+# Lengths are in units of the room that one node needs.
+_MOST_NODES_FREE = 120
+_MOST_NODES_ARRANGED = 600
+_BETWEEN_CLUSTERS = 1.6
+_DISC_GAP = 1.1
+_GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
+
+
+def layout(graph: GraphLike, clusters: Any = None, *, random_state: RandomState = 0) -> dict[Hashable, np.ndarray]:
+    """An (x, y) position in the square [-1, 1]² for each node, in node order.
+
+    A small graph is drawn so that distances follow path lengths, with longer edges between clusters. In a large one
+    each cluster fills a disc, and discs that share many edges are neighbours. `clusters` defaults to
+    `graphs.cluster(graph, random_state=random_state)`; nothing else is random.
+    """
+    adjacency = as_adjacency(graph)
+    if not adjacency.nodes:
+        return {}
+    clusters = cluster(graph, random_state=random_state) if clusters is None else clusters
+    groups = pd.factorize(labels_for(adjacency.nodes, clusters), use_na_sentinel=False)[0]
+    weights = abs(adjacency.weights)
+    points = _free(weights, groups) if len(groups) <= _MOST_NODES_FREE else _in_discs(weights, groups)
+    points -= (points.min(axis=0) + points.max(axis=0)) / 2
+    return dict(zip(adjacency.nodes, points / (np.abs(points).max() or 1.0), strict=True))
+
+
+def _free(weights: sparse.csr_array, groups: np.ndarray) -> np.ndarray:
+    """Lay out each connected part by itself, and pack the parts."""
+    _, parts = sparse.csgraph.connected_components(weights, directed=False)
+    points = np.zeros((len(groups), 2))
+    radii = np.zeros(parts.max() + 1)
+    for part in range(len(radii)):
+        members = np.flatnonzero(parts == part)
+        placed = _spread(_by_path_length(weights[members][:, members], groups[members]))
+        points[members] = placed - (placed.min(axis=0) + placed.max(axis=0)) / 2
+        radii[part] = np.linalg.norm(points[members], axis=1).max()
+    return points + _pack(radii, _between(weights, parts))[parts]
+
+
+def _by_path_length(weights: sparse.csr_array, groups: np.ndarray) -> np.ndarray:
+    """Kamada and Kawai's layout, in which weak edges and edges between clusters are longer."""
+    size = len(groups)
+    if size < 3 or weights.nnz == 0:
+        return _sunflower(size)
+    edges = weights.tocoo()
+    lengths = np.clip(np.sqrt(np.median(edges.data) / edges.data), 0.7, 2.0)
+    lengths *= np.where(groups[edges.row] == groups[edges.col], 1.0, _BETWEEN_CLUSTERS)
+    distances = shortest_path(sparse.csr_array((lengths, (edges.row, edges.col)), weights.shape), directed=False)
+    reachable = np.isfinite(distances)
+    # A power below one curls long chains, which would otherwise be a line that leaves the picture empty.
+    distances = np.where(reachable, distances, distances[reachable].max() + 1) ** 0.8
+    squares = distances**2 - (distances**2).mean(axis=0)
+    values, vectors = np.linalg.eigh(squares.mean(axis=1, keepdims=True) - squares)
+    # Classical scaling gives a start with no twists; the offsets part nodes that it puts on one spot.
+    start = vectors[:, :-3:-1] * np.sqrt(np.abs(values[:-3:-1]) / 2) + 0.01 * _sunflower(size)
+    targets = {node: dict(enumerate(row)) for node, row in enumerate(distances.tolist())}
+    found = nx.kamada_kawai_layout(nx.empty_graph(size), dist=targets, pos=dict(enumerate(start)))
+    points = np.array([found[node] for node in range(size)])
+    return points * distances.sum() / cdist(points, points).sum()
+
+
+def _spread(points: np.ndarray) -> np.ndarray:
+    """Push apart nodes that are closer than one unit, after making room for them all."""
+    points = points * max(1.0, 0.75 * np.sqrt(len(points)) / (np.ptp(points, axis=0).max() / 2 or 1.0))
+    for _ in range(100):
+        offsets = points[:, None] - points
+        gaps = np.maximum(np.linalg.norm(offsets, axis=2, keepdims=True), 1e-9)
+        points = points + 0.3 * (offsets / gaps * np.maximum(1 - gaps, 0)).sum(axis=1)
+    return points
+
+
+def _in_discs(weights: sparse.csr_array, groups: np.ndarray) -> np.ndarray:
+    # Clusters of one node share a disc.
+    groups = pd.factorize(np.where(np.bincount(groups)[groups] > 1, groups, -1))[0]
+    points = np.zeros((len(groups), 2))
+    radii = np.zeros(groups.max() + 1)
+    for group in range(len(radii)):
+        members = np.flatnonzero(groups == group)
+        points[members] = _fill_disc(weights[members][:, members])
+        radii[group] = np.linalg.norm(points[members], axis=1).max()
+    return points + _pack(radii, _between(weights, groups))[groups]
+
+
+def _fill_disc(weights: sparse.csr_array) -> np.ndarray:
+    """Give each node one of a disc's evenly spaced seats, close to its neighbours."""
+    size = weights.shape[0]
+    seats = _sunflower(size)
+    if size > _MOST_NODES_ARRANGED:
+        return seats[np.argsort(seats[:, 0])][np.argsort(reverse_cuthill_mckee(weights, symmetric_mode=True))]
+    wishes = _by_path_length(weights, np.zeros(size))
+    return seats[linear_sum_assignment(cdist(wishes, seats, "sqeuclidean"))[1]]
+
+
+def _sunflower(size: int) -> np.ndarray:
+    """Points that fill a disc evenly, about one unit apart."""
+    steps = np.arange(size)
+    points = 0.62 * np.sqrt(steps + 0.5) * np.exp(1j * _GOLDEN_ANGLE * steps)
+    return np.c_[points.real, points.imag] - [points.real.mean(), points.imag.mean()]
+
+
+def _between(weights: sparse.csr_array, groups: np.ndarray) -> sparse.csr_array:
+    edges = weights.tocoo()
+    return sparse.csr_array((edges.data, (groups[edges.row], groups[edges.col])), (groups.max() + 1,) * 2)
+
+
+def _pack(radii: np.ndarray, links: sparse.csr_array) -> np.ndarray:
+    """Centres for discs that do not overlap. Largest first, each touches an earlier one, near those it is linked to."""
+    radii = radii + 0.5 + _DISC_GAP / 2
+    order = np.argsort(-radii, kind="stable")
+    directions = np.exp(2j * np.pi * np.arange(24) / 24)
+    centres = np.zeros(len(radii), dtype=complex)
+    # Places where a disc could touch an earlier one: which disc, and in which direction.
+    hosts, headings = np.full(len(directions), order[0]), directions
+    clear = np.ones(len(hosts), dtype=bool)
+    for count, disc in enumerate(order[1:], start=1):
+        placed = order[:count]
+        spots = centres[hosts] + headings * (radii[hosts] + radii[disc])
+        # While the radius stays the same, only the newest disc can block a spot that was clear.
+        fresh = np.arange(len(spots)) >= (len(spots) - len(directions) if radii[disc] == radii[placed[-1]] else 0)
+        clear[fresh] = (abs(spots[fresh, None] - centres[placed]) > radii[placed] + radii[disc] - 1e-6).all(axis=1)
+        clear &= abs(spots - centres[placed[-1]]) > radii[placed[-1]] + radii[disc] - 1e-6
+        spots = spots[clear]
+        pull = links[[disc]].toarray()[0, placed]
+        middle = np.average(centres[placed], weights=radii[placed] ** 2)
+        wish = np.average(centres[placed], weights=pull) if pull.any() else middle
+        centres[disc] = spots[np.argmin(abs(spots - wish) ** 2 + abs(spots - middle) ** 2)]
+        hosts, headings = np.r_[hosts, np.full(len(directions), disc)], np.r_[headings, directions]
+        clear = np.r_[clear, np.ones(len(directions), dtype=bool)]
+    return np.c_[centres.real, centres.imag]
