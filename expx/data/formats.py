@@ -27,6 +27,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 _SEPARATORS = [",", ";", "\t", "|", " "]
 _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
+_STRAY_CONTROLS = 10
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 20_000
 
@@ -74,19 +75,28 @@ def typed_frame(raw: bytes, suffix: str, missing: Collection[str]) -> pd.DataFra
     return frame.mask(frame.isin([*missing, *(to_number(text) for text in missing)])) if missing else frame
 
 
-def text_grid(raw: bytes, *, encoding: str | None, separator: str | None) -> Grid:
+def _decode(raw: bytes, encoding: str | None) -> str:
     try:
         known = [codecs.lookup(encoding).name] if encoding else []
     except LookupError:
         raise ValueError(f"--encoding must be a name such as 'utf-8' or 'cp1252', not {encoding!r}.") from None
-    text = UnicodeDammit(raw, known_definite_encodings=known).unicode_markup if raw else ""
-    if text is None or sum(letter < "\t" for letter in text[:1000]) > 5:
+    # A table is mostly digits, too little text for statistical detection, so the usual encodings come first.
+    decoded = UnicodeDammit(raw, known_definite_encodings=known, user_encodings=["utf-8", "windows-1252"])
+    text, used = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+    if sum(letter < "\t" for letter in text[:1000]) > _STRAY_CONTROLS:
         raise ValueError(
             "It is not text. Parquet, Feather, Excel, .npy and .zip files are known by the ending of their name; "
             "for text in a rare encoding, pass --encoding."
         )
-    lines = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8-sig")
-    del text
+    if raw and known and [used] != known:
+        raise ValueError(f"It is not in the encoding {encoding!r}. Pass another --encoding.")
+    if not known and not used.startswith("utf"):
+        warn(f"The file is not UTF-8 and was read as {used}. If its letters come out wrong, pass --encoding.")
+    return text
+
+
+def text_grid(raw: bytes, *, encoding: str | None, separator: str | None) -> Grid:
+    lines = io.TextIOWrapper(io.BytesIO(_decode(raw, encoding).encode()), encoding="utf-8-sig")
     separator = _SEPARATOR_NAMES.get(separator, separator) if separator else _sniff_separator(lines)
     if len(separator) != 1:
         raise ValueError(f"--separator must be one character, 'tab' or 'space', not {separator!r}.")

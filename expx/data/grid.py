@@ -52,8 +52,9 @@ class Grid:
     def select(self, rows: np.ndarray | slice) -> "Grid":
         return replace(self, starts=self.starts[rows], lengths=self.lengths[rows], lines=self.lines[rows])
 
-    def row(self, position: int) -> list[str]:
-        return [tidy(cell) for cell in self.cells.slice(self.starts[position], self.lengths[position]).to_pylist()]
+    def row(self, position: int, max_cells: int | None = None) -> list[str]:
+        cells = self.cells.slice(self.starts[position], self.lengths[position])[:max_cells]
+        return [tidy(cell) for cell in cells.to_pylist()]
 
     def column(self, position: int) -> pa.Array:
         """One cell from each row, null where it is empty or the row is too short."""

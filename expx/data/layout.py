@@ -3,75 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise, zip_longest
 
 import numpy as np
 import pandas as pd
 
-from expx.data.cells import is_date, is_gap, looks_numeric
+from expx.data.body import SAMPLE_COLUMNS, Body
 from expx.data.frames import Name
-from expx.data.grid import Grid, tidy
+from expx.data.grid import Grid
+from expx.data.header import find_start
 from expx.data.messages import listing, warn
 
-_TOP_ROWS = 100
-_SAMPLE_ROWS = 40
-_SAMPLE_COLUMNS = 200
 _SUMMARY = re.compile(
     r"((grand|sub|column) ?)?(totals?|totale|sum|summe|gesamt|mean|average|avg|median|std|合计|合計|итого)\W*",
     re.IGNORECASE,
 )
-
-
-@dataclass(frozen=True)
-class _Body:
-    """What the data rows are like, from a sample that starts well below any header."""
-
-    columns: list[list[str]]
-    missing: Collection[str]
-
-    @classmethod
-    def sample(cls, grid: Grid, missing: Collection[str]) -> "_Body":
-        first = min(len(grid) // 2, _TOP_ROWS)
-        rows = [
-            grid.row(at)[:_SAMPLE_COLUMNS]
-            for at in np.unique(np.linspace(first, len(grid) - 1, _SAMPLE_ROWS, dtype=int))
-        ]
-        columns = zip_longest(*rows, fillvalue="")
-        return cls(
-            [[cell for cell in column if not is_gap(cell) and cell not in missing] for column in columns], missing
-        )
-
-    @cached_property
-    def used(self) -> list[int]:
-        return [at for at, cells in enumerate(self.columns) if cells]
-
-    @cached_property
-    def numeric(self) -> list[int]:
-        return [at for at in self.used if 2 * sum(map(looks_numeric, self.columns[at])) > len(self.columns[at])]
-
-    def spans(self, row: list[str]) -> bool:
-        """Whether a row fills most of the table's width, as titles and notes do not. The corner may be empty."""
-        cells = _pick(row, self.used)
-        return 2 * (sum(map(bool, cells)) + (cells[:1] == [""])) > len(cells) and any(cells)
-
-    def words(self, row: list[str]) -> list[str]:
-        """The text that a row has where numbers belong."""
-        cells = _pick(row, self.numeric)
-        return [cell for cell in cells if not (is_gap(cell) or cell in self.missing or looks_numeric(cell))]
-
-    def n_numbers(self, row: list[str]) -> int:
-        return sum(looks_numeric(cell) and not is_gap(cell) for cell in _pick(row, self.numeric))
-
-    def is_complete(self, row: list[str]) -> bool:
-        """Whether a row gives every column a name of its own."""
-        cells = _pick(row, self.used)
-        return all(cells[1:]) and len(set(cells)) == len(cells)
-
-
-def _pick(row: list[str], positions: list[int]) -> list[str]:
-    return [row[at] if at < len(row) else "" for at in positions]
 
 
 def find_table(
@@ -82,9 +27,9 @@ def find_table(
         grid = grid.select(grid.lines <= last_row)
     if len(grid) == 0:
         raise ValueError("It is empty: there are no rows.")
-    body = _Body.sample(grid, missing)
+    body = Body(grid, missing)
     if header_row is None:
-        start, has_header = _find_start(grid, body)
+        start, has_header = find_start(grid, body)
         _report_notes(grid, range(start), "above", "--header-row gives the line of the column names")
     elif header_row == 0 or header_row in grid.lines:
         start, has_header = int(np.searchsorted(grid.lines, header_row)), header_row > 0
@@ -112,82 +57,9 @@ def find_table(
     return _name_columns(grid.row(start), rows), rows
 
 
-def _find_start(grid: Grid, body: _Body) -> tuple[int, bool]:
-    """The table's first row, and whether it is a header."""
-    headings: list[int] = []
-    first_data = None
-    for at in range(min(len(grid), _TOP_ROWS)):
-        row = grid.row(at)
-        if not body.spans(row):
-            continue
-        if body.numeric and len(body.words(row)) > body.n_numbers(row):
-            if headings and grid.lines[at] > grid.lines[headings[-1]] + 1 and body.is_complete(row):
-                headings.clear()  # a block of details, set apart from the table
-            headings.append(at)
-        elif not _is_detail(grid, at, body):
-            first_data = at
-            break
-    if headings:
-        return next((at for at in headings if body.is_complete(grid.row(at))), headings[0]), True
-    if first_data is not None and _names_columns(grid, first_data, body):
-        return first_data, True
-    return next((at for at in range(first_data or 0) if not _is_note(grid.row(at), body)), first_data or 0), False
-
-
-def _is_detail(grid: Grid, at: int, body: _Body) -> bool:
-    """Whether a row is like "Rows: | 60", which can span a narrow table, and is followed by a header."""
-    if sum(map(bool, grid.row(at))) > 2:
-        return False
-    below = (grid.row(later) for later in range(at + 1, min(len(grid), at + 10)))
-    label = grid.row(at)[0]
-    is_label = bool(label) and not (looks_numeric(label) or is_date(label) or is_gap(label) or label in body.columns[0])
-    return is_label and any(body.is_complete(row) and len(body.words(row)) == len(body.numeric) > 1 for row in below)
-
-
-def _names_columns(grid: Grid, at: int, body: _Body) -> bool:
-    """Whether a row that is not plainly text above numbers is still a header."""
-    row = grid.row(at)
-    below = grid.select(slice(at + 1, None))
-    if body.words(row) or len(below) == 0:
-        return True
-    for position, cell in zip(body.used, _pick(row, body.used), strict=True):
-        if position not in body.numeric and not is_gap(cell):
-            cells = body.columns[position]
-            if all(map(is_date, cells)):
-                if not is_date(cell):
-                    return True
-            elif 2 * len(set(cells)) <= len(cells) and cell not in map(
-                tidy, below.column(position).drop_null().unique().to_pylist()
-            ):
-                return True
-    if not body.numeric:
-        return not all(
-            is_gap(cell) or cell in body.columns[position]
-            for position, cell in zip(body.used, _pick(row, body.used), strict=True)
-        )
-    # Columns named 0, 1, 2 or by year, as pandas and spreadsheets write them.
-    named = [position for position in body.numeric if position or row[0]]
-    cells = _pick(row, named)
-    if len(cells) < 2 or not all(cell.isdecimal() for cell in cells) or len(set(cells)) < len(cells):
-        return False
-    counts_up = all(int(right) == int(left) + 1 for left, right in pairwise(cells))
-    fractional = [not any(cell.lstrip("-").isdecimal() for cell in body.columns[position]) for position in named]
-    return all(fractional) or (counts_up and (len(cells) >= 5 or not row[0] or any(fractional)))
-
-
-def _is_note(row: list[str], body: _Body) -> bool:
-    """Whether a row is a line of prose: it starts with text, and holds no measurement."""
-    first = row[0]
-    if not first or looks_numeric(first) or is_date(first) or is_gap(first) or first in body.missing:
-        return False
-    if body.columns and first in body.columns[0][:-5]:
-        return False
-    return not body.n_numbers(row) and (first.startswith("#") or not any(row[1:]) or not body.spans(row))
-
-
-def _without_footer(rows: Grid, body: _Body) -> Grid:
+def _without_footer(rows: Grid, body: Body) -> Grid:
     end = len(rows)
-    while end > 0 and len(body.used) > 1 and _is_note(rows.row(end - 1), body):
+    while end > 0 and body.is_note(rows.row(end - 1)):
         end -= 1
     _report_notes(rows, range(end, len(rows)), "below", "--last-row gives the table's last line")
     return rows.select(slice(end))
@@ -257,7 +129,7 @@ def _is_summary(rows: Grid, at: int) -> bool:
 
 def _ends_with_sums(frame: pd.DataFrame) -> bool:
     matches = n_compared = 0
-    for _, cells in frame.iloc[:, :_SAMPLE_COLUMNS].items():
+    for _, cells in frame.iloc[:, :SAMPLE_COLUMNS].items():
         numbers = cells.to_numpy()
         if numbers.dtype.kind in "if" and np.isfinite(numbers[-1]) and numbers[-1] != 0:
             above = numbers[:-1][np.isfinite(numbers[:-1])]
