@@ -23,7 +23,7 @@ def axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
         return ax
     import matplotlib.pyplot as plt  # Importing pyplot picks a back end, so callers with their own Axes are spared.
 
-    return plt.subplots(figsize=size, layout="constrained")[1]
+    return plt.subplots(figsize=size, layout="compressed")[1]
 
 
 def shorten(name: Hashable) -> str:
@@ -35,7 +35,7 @@ def shorten(name: Hashable) -> str:
 def add_legend(ax: Axes, entries: Iterable[tuple[Artist, str]], **options: Any) -> None:
     """A legend whose labels appear as written, dollar signs and leading underscores included."""
     rows = list(entries)
-    legend = ax.legend([handle for handle, _ in rows], ["x"] * len(rows), fontsize="small", frameon=False, **options)
+    legend = ax.legend([handle for handle, _ in rows], ["x"] * len(rows), fontsize="small", edgecolor="none", **options)
     for text, (_, label) in zip(legend.get_texts(), rows, strict=True):
         text.set(text=label, **LITERAL)
 

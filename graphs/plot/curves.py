@@ -34,7 +34,7 @@ def roc(
         ax.plot([0, 1], [0, 1], color=NEUTRAL, linewidth=0.8, linestyle=":", zorder=0, gid="graphs.chance")
     ax.set(xlabel="False positive rate", ylabel="True positive rate")
     if legend:
-        add_legend(ax, ((line, str(line.get_label())) for line in _methods(ax)), loc="lower right")
+        _name_methods(ax, loc="lower right")
     return ax
 
 
@@ -50,7 +50,8 @@ def precision_recall(
     ax = _draw(curves, PrecisionRecallCurve, "AP", label, band, ax)
     ax.set(xlabel="Recall", ylabel="Precision")
     if legend:
-        add_legend(ax, ((line, str(line.get_label())) for line in _methods(ax)), loc="best")
+        # These curves can cross any corner, so the legend stands beside them.
+        _name_methods(ax, loc="center left", bbox_to_anchor=(1, 0.5))
     return ax
 
 
@@ -61,7 +62,7 @@ def _draw(curves: Any, kind: type, area_name: str, label: str | None, band: floa
     methods = {name: _replicates(name, replicates, kind) for name, replicates in given.items()}
     if not methods:
         raise ValueError("There are no curves to draw.")
-    ax = axes(ax, (5, 5))
+    ax = axes(ax, (5, 5) if kind is RocCurve else (7, 4.6))
     for index, (name, replicates) in enumerate(methods.items(), start=len(_methods(ax))):
         colour = palette(index + 1)[-1]
         heights = np.array([curve.at(_GRID) for curve in replicates])
@@ -88,6 +89,10 @@ def _replicates(name: Hashable, curves: Any, kind: type) -> list[Any]:
         if not isinstance(curve, kind):
             raise TypeError(f"This plot draws graphs.{kind.__name__} objects, not {type(curve).__name__}.")
     return replicates
+
+
+def _name_methods(ax: Axes, **options: Any) -> None:
+    add_legend(ax, ((line, str(line.get_label())) for line in _methods(ax)), **options)
 
 
 def _methods(ax: Axes) -> list[Line2D]:

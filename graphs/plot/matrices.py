@@ -14,7 +14,7 @@ from graphs.clustering import cluster
 from graphs.inputs import GraphLike, as_adjacency, labels_for
 from graphs.plot._canvas import INK, LITERAL, add_key, axes, colour_nodes, shorten, width_in_points
 
-_MOST_CELLS = 500
+_MOST_CELLS = 460
 _SMALLEST_TEXT = 5.0
 
 
@@ -72,7 +72,7 @@ def adjacency(
 
 
 def _cells(weights: sparse.csr_array) -> np.ndarray:
-    """The matrix, or for a large graph the strongest edge in each small square, so that no edge falls between pixels."""
+    """The matrix, or if it is large the strongest edge in each small square, so that none falls between pixels."""
     size, edges = weights.shape[0], weights.tocoo()
     count = min(size, _MOST_CELLS)
     cells = np.zeros((count, count))

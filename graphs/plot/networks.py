@@ -61,9 +61,9 @@ def network(
     ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()
     spacing = np.median(KDTree(points).query(points, k=2)[0][:, 1]) / extent * width_in_points(ax)
-    diameter = float(np.clip(spacing * (0.3 if is_small else 0.5), 1.5, 13))
+    diameter = float(np.clip(spacing * (0.35 if is_small else 0.55), 1.5, 13))
     _draw_edges(ax, drawn, dict(zip(nodes, points, strict=True)), diameter)
-    ax.scatter(*points.T, s=diameter**2, c=colours, edgecolors="white", linewidths=diameter / 14, zorder=2)
+    ax.scatter(points[:, 0], points[:, 1], diameter**2, colours, edgecolors="white", linewidths=diameter / 14, zorder=2)
     if legend and len(key) > 1:
         add_key(ax, key, loc="center left", bbox_to_anchor=(1, 0.5))
 
@@ -73,7 +73,8 @@ def network(
             ranked = groups.iloc[order]
             order = order[~ranked.duplicated() & ranked.duplicated(keep=False)][:_MOST_CLUSTERS_NAMED]
         named = {index: shorten(nodes[index]) for index in order}
-        _write_names(ax, named, points, diameter, keep_all=bool(names), may_cover_nodes=not is_small)
+        neighbours = nx.to_scipy_sparse_array(drawn, weight=None, format="lil").rows
+        _write_names(ax, named, points, neighbours, diameter, keep_all=bool(names), may_cover_nodes=not is_small)
     return ax
 
 
@@ -84,7 +85,7 @@ def _draw_edges(ax: Axes, graph: nx.Graph, positions: Mapping[Hashable, np.ndarr
     weights = np.array([abs(values["weight"]) for _, _, values in edges])
     strength = np.minimum(weights / np.quantile(weights, 0.95), 1)
     # The more edges there are, the fainter the weak ones, or they would merge into one grey mass.
-    faintest = np.clip(40 / len(edges), 0.04, 0.4)
+    faintest = np.clip(6 / np.sqrt(len(edges)), 0.03, 0.4)
     lines = LineCollection(
         [(positions[one], positions[other]) for one, other, _ in edges],
         colors=to_rgba_array(_EDGE_COLOUR, alpha=faintest + (0.75 - faintest) * strength**2),
@@ -96,7 +97,14 @@ def _draw_edges(ax: Axes, graph: nx.Graph, positions: Mapping[Hashable, np.ndarr
 
 
 def _write_names(
-    ax: Axes, names: Mapping[int, str], points: np.ndarray, diameter: float, *, keep_all: bool, may_cover_nodes: bool
+    ax: Axes,
+    names: Mapping[int, str],
+    points: np.ndarray,
+    neighbours: np.ndarray,
+    diameter: float,
+    *,
+    keep_all: bool,
+    may_cover_nodes: bool,
 ) -> None:
     """Put each name on a side of its node where it covers no other name, and drop it if there is none."""
     # Text is measured on the page, so the figure must first settle where the Axes go.
@@ -108,18 +116,24 @@ def _write_names(
     centres = ax.transData.transform(points)
     pixels = figure.dpi / 72
     radius = diameter / 2 * pixels
-    obstacles = [] if may_cover_nodes else [Bbox([centre - radius, centre + radius]) for centre in centres]
+    obstacles = [] if may_cover_nodes else [Bbox([centre - 0.7 * radius, centre + 0.7 * radius]) for centre in centres]
     style = {"color": INK, "path_effects": [withStroke(linewidth=2.2, foreground="white")], **LITERAL}
-    size = 8.5 if may_cover_nodes and not keep_all else float(np.clip(diameter * 0.8, 5.5, 9))
+    size = float(np.clip(diameter, 5.5, 9))
+    if may_cover_nodes and not keep_all:
+        size = 8.5
+        style["bbox"] = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.85}
     for index, name in names.items():
         text = ax.annotate(name, points[index], (0, 0), textcoords="offset points", ha="center", va="center", **style)
         text.set(fontsize=size, in_layout=False)
-        half = text.get_window_extent().size / 2
-        offsets = [side * (half + radius * 1.05 + 0.5 * pixels) for side in np.array(_SIDES)]
+        half = np.asarray(text.get_window_extent().size) / 2
+        offsets = [side * (half + radius / np.hypot(*side) + pixels) for side in np.array(_SIDES)]
         boxes = [Bbox([centres[index] + offset - half, centres[index] + offset + half]) for offset in offsets]
         outside = [not all(ax.bbox.contains(*corner) for corner in box.get_points()) for box in boxes]
         clashes = np.array([box.count_overlaps(obstacles) for box in boxes])
-        best = np.argmin(2 * clashes + outside)
+        bearings = np.angle((points[neighbours[index]] - points[index]) @ [1, 1j])
+        # The cosine of the angle from each side to the closest of the node's own edges.
+        crossing = np.cos(np.angle(np.array(_SIDES) @ [1, 1j])[:, None] - bearings).max(axis=1, initial=0.3)
+        best = np.argmin(4 * clashes + 2 * np.array(outside) + crossing + 0.02 * np.arange(len(_SIDES)))
         if clashes[best] and not keep_all:
             text.remove()
         else:

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
-from scipy.sparse.csgraph import reverse_cuthill_mckee, shortest_path
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee, shortest_path
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from graphs._checks import RandomState
@@ -42,16 +43,30 @@ def layout(graph: GraphLike, clusters: Any = None, *, random_state: RandomState 
 
 
 def _free(weights: sparse.csr_array, groups: np.ndarray) -> np.ndarray:
-    """Lay out each connected part by itself, and pack the parts."""
-    _, parts = sparse.csgraph.connected_components(weights, directed=False)
+    """Lay out each connected part by itself. Largest first, each then takes the most central spot that is clear."""
+    parts = connected_components(weights, directed=False)[1]
     points = np.zeros((len(groups), 2))
-    radii = np.zeros(parts.max() + 1)
-    for part in range(len(radii)):
+    taken = np.empty((0, 2))
+    for part in np.argsort(-np.bincount(parts), kind="stable"):
         members = np.flatnonzero(parts == part)
-        placed = _spread(_by_path_length(weights[members][:, members], groups[members]))
-        points[members] = placed - (placed.min(axis=0) + placed.max(axis=0)) / 2
-        radii[part] = np.linalg.norm(points[members], axis=1).max()
-    return points + _pack(radii, _between(weights, parts))[parts]
+        edges = weights[members][:, members]
+        placed = _spread(_by_path_length(edges, groups[members]))
+        placed -= (placed.min(axis=0) + placed.max(axis=0)) / 2
+        if len(taken):
+            placed += _clear_spot(taken, np.linalg.norm(placed, axis=1).max() + _BETWEEN_CLUSTERS)
+        points[members] = placed
+        one, other = edges.nonzero()
+        taken = np.r_[taken, placed, (2 * placed[one] + placed[other]) / 3]
+    return points
+
+
+def _clear_spot(taken: np.ndarray, clearance: float) -> np.ndarray:
+    """The spot nearest the middle of the taken points that is at least `clearance` from them all."""
+    low, high = taken.min(axis=0), taken.max(axis=0)
+    steps = np.linspace(low - clearance - 1, high + clearance + 1, 50)
+    spots = np.stack(np.meshgrid(*steps.T), axis=2).reshape(-1, 2)
+    spots = spots[KDTree(taken).query(spots)[0] >= clearance]
+    return spots[np.argmin(np.linalg.norm(spots - (low + high) / 2, axis=1))]
 
 
 def _by_path_length(weights: sparse.csr_array, groups: np.ndarray) -> np.ndarray:
@@ -78,7 +93,7 @@ def _by_path_length(weights: sparse.csr_array, groups: np.ndarray) -> np.ndarray
 
 def _spread(points: np.ndarray) -> np.ndarray:
     """Push apart nodes that are closer than one unit, after making room for them all."""
-    points = points * max(1.0, 0.75 * np.sqrt(len(points)) / (np.ptp(points, axis=0).max() / 2 or 1.0))
+    points = points * max(1.0, 0.8 * (np.sqrt(len(points)) - 1) / (np.ptp(points, axis=0).max() / 2 or 1.0))
     for _ in range(100):
         offsets = points[:, None] - points
         gaps = np.maximum(np.linalg.norm(offsets, axis=2, keepdims=True), 1e-9)
@@ -95,7 +110,9 @@ def _in_discs(weights: sparse.csr_array, groups: np.ndarray) -> np.ndarray:
         members = np.flatnonzero(groups == group)
         points[members] = _fill_disc(weights[members][:, members])
         radii[group] = np.linalg.norm(points[members], axis=1).max()
-    return points + _pack(radii, _between(weights, groups))[groups]
+    edges = weights.tocoo()
+    links = sparse.csr_array((edges.data, (groups[edges.row], groups[edges.col])), (len(radii), len(radii)))
+    return points + _pack(radii, links)[groups]
 
 
 def _fill_disc(weights: sparse.csr_array) -> np.ndarray:
@@ -113,11 +130,6 @@ def _sunflower(size: int) -> np.ndarray:
     steps = np.arange(size)
     points = 0.62 * np.sqrt(steps + 0.5) * np.exp(1j * _GOLDEN_ANGLE * steps)
     return np.c_[points.real, points.imag] - [points.real.mean(), points.imag.mean()]
-
-
-def _between(weights: sparse.csr_array, groups: np.ndarray) -> sparse.csr_array:
-    edges = weights.tocoo()
-    return sparse.csr_array((edges.data, (groups[edges.row], groups[edges.col])), (groups.max() + 1,) * 2)
 
 
 def _pack(radii: np.ndarray, links: sparse.csr_array) -> np.ndarray:
