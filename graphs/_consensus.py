@@ -11,23 +11,18 @@ _MAX_VOTES = 20
 _MAX_TWO_STEP_PATHS = 1_500_000
 
 
-def communities(weights: sparse.csr_array, rng: np.random.Generator, resolution: float = 1.0) -> np.ndarray:
+def communities(weights: sparse.csr_array, rng: np.random.Generator) -> np.ndarray:
     """Consensus labels 0..k-1 for a graph with positive weights and no isolated node."""
-    views = _views(weights)
-    return _median_partition([louvain(view, resolution, rng) for view in views for _ in range(_RUNS_PER_VIEW)])
+    return _median_partition([louvain(view, 1.0, rng) for view in _views(weights) for _ in range(_RUNS_PER_VIEW)])
 
 
 def resize(weights: sparse.csr_array, labels: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Exactly `count` communities: raise the resolution until there are enough, then merge any surplus."""
-    if count == len(labels):
-        return np.arange(count)
+    """Exactly `count` communities: split them until there are enough, then merge any surplus."""
     resolution = 1.0
     while labels.max() + 1 < count:
+        labels = _split(weights, labels, resolution, rng)
         resolution *= _RESOLUTION_STEP
-        # One run is a cheap test of whether the full consensus is worth its cost.
-        if louvain(weights, resolution, rng).max() + 1 >= count:
-            labels = communities(weights, rng, resolution)
-    return _merge(weights, labels, count, resolution)
+    return _merge(weights, labels, count)
 
 
 def _views(weights: sparse.csr_array) -> list[sparse.csr_array]:
@@ -78,7 +73,17 @@ def _median_partition(runs: list[np.ndarray]) -> np.ndarray:
     return labels
 
 
-def _merge(weights: sparse.csr_array, labels: np.ndarray, count: int, resolution: float) -> np.ndarray:
+def _split(weights: sparse.csr_array, labels: np.ndarray, resolution: float, rng: np.random.Generator) -> np.ndarray:
+    """Find the communities within each community, as if it were the whole graph."""
+    parts = np.arange(len(labels))
+    for community in np.flatnonzero(np.bincount(labels) > 1):
+        members = np.flatnonzero(labels == community)
+        if (inside := weights[members][:, members]).nnz:
+            parts[members] = members[louvain(inside, resolution, rng)]
+    return compact(parts)
+
+
+def _merge(weights: sparse.csr_array, labels: np.ndarray, count: int) -> np.ndarray:
     """Merge the two communities whose union costs the least modularity, until `count` are left."""
     between = aggregate(weights, labels)
     while (size := between.shape[0]) > count:
@@ -87,7 +92,7 @@ def _merge(weights: sparse.csr_array, labels: np.ndarray, count: int, resolution
         # Of all the pairs with no edge between them, none can beat the two lightest communities.
         lightest = np.argpartition(strength, 1)[:2]
         first, second = np.r_[linked.row, lightest[0]], np.r_[linked.col, lightest[1]]
-        best = np.argmax(np.r_[linked.data, 0] - resolution * strength[first] * strength[second] / strength.sum())
+        best = np.argmax(np.r_[linked.data, 0] - strength[first] * strength[second] / strength.sum())
         merged = compact(np.where(np.arange(size) == second[best], first[best], np.arange(size)))
         between, labels = aggregate(between, merged), merged[labels]
     return labels

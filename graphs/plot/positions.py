@@ -85,6 +85,8 @@ def _by_path_length(weights: sparse.csr_array, groups: np.ndarray) -> np.ndarray
     values, vectors = np.linalg.eigh(squares.mean(axis=1, keepdims=True) - squares)
     # Classical scaling gives a start with no twists; the offsets part nodes that it puts on one spot.
     start = vectors[:, :-3:-1] * np.sqrt(np.abs(values[:-3:-1]) / 2) + 0.01 * _sunflower(size)
+    if size > _MOST_NODES_FREE:
+        return start  # Refining so many nodes is slow, and hardly shows.
     targets = {node: dict(enumerate(row)) for node, row in enumerate(distances.tolist())}
     found = nx.kamada_kawai_layout(nx.empty_graph(size), dist=targets, pos=dict(enumerate(start)))
     points = np.array([found[node] for node in range(size)])

@@ -38,6 +38,12 @@ def test_a_given_count_finds_cliques_below_modularitys_resolution():
     assert adjusted_rand_score(np.arange(160) // 4, labels) == 1
 
 
+def test_more_clusters_only_split_blocks():
+    graph, truth = planted(0)
+    labels = graphs.cluster(graph, n_clusters=7, random_state=0)
+    assert pd.Series(truth).groupby(labels).nunique().tolist() == [1] * 7
+
+
 def test_fewer_clusters_keep_blocks_whole():
     graph, truth = planted(0)
     assert (graphs.cluster(graph, n_clusters=2, random_state=0).groupby(np.array(truth)).nunique() == 1).all()
