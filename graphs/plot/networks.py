@@ -20,6 +20,7 @@ from graphs.plot.positions import layout
 
 _MOST_NODES_NAMED = 120
 _MOST_CLUSTERS_NAMED = 20
+_MOST_INK = 250
 _EDGE_COLOUR = "#56606b"
 _SIDES = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))
 
@@ -84,11 +85,13 @@ def _draw_edges(ax: Axes, graph: nx.Graph, positions: Mapping[Hashable, np.ndarr
         return
     weights = np.array([abs(values["weight"]) for _, _, values in edges])
     strength = np.minimum(weights / np.quantile(weights, 0.95), 1)
-    # The more edges there are, the fainter the weak ones, or they would merge into one grey mass.
+    # The more edges there are, the fainter they are, the weak ones most of all, or they would merge into one grey mass.
     faintest = np.clip(6 / np.sqrt(len(edges)), 0.03, 0.4)
+    opacity = faintest + (0.75 - faintest) * strength**2
+    opacity *= min(1.0, np.sqrt(_MOST_INK / opacity.sum()))
     lines = LineCollection(
         [(positions[one], positions[other]) for one, other, _ in edges],
-        colors=to_rgba_array(_EDGE_COLOUR, alpha=faintest + (0.75 - faintest) * strength**2),
+        colors=to_rgba_array(_EDGE_COLOUR, alpha=opacity),
         linewidths=(0.4 + 1.3 * strength) * max(diameter / 13, 0.3),
         linestyles=["--" if values["weight"] < 0 or values.get("sign") == -1 else "-" for _, _, values in edges],
         zorder=1,
