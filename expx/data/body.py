@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from expx.data.cells import is_date, is_gap, looks_numeric
+from expx.data.cells import has_unit, is_date, is_gap, looks_numeric
 from expx.data.grid import Grid
 
 TOP_ROWS = 100
@@ -46,10 +46,17 @@ class Body:
 
     def words(self, row: list[str]) -> list[str]:
         """The text that a row has where numbers belong."""
-        return [cell for cell in pick(row, self.numeric) if not (self.is_missing(cell) or looks_numeric(cell))]
+        return [cell for at, cell in self._under_numbers(row) if not self._is_number(cell, at)]
 
     def n_numbers(self, row: list[str]) -> int:
-        return sum(looks_numeric(cell) and not self.is_missing(cell) for cell in pick(row, self.numeric))
+        return sum(self._is_number(cell, at) for at, cell in self._under_numbers(row))
+
+    def _under_numbers(self, row: list[str]) -> list[tuple[int, str]]:
+        return [(at, row[at]) for at in self.numeric if at < len(row) and not self.is_missing(row[at])]
+
+    def _is_number(self, cell: str, position: int) -> bool:
+        # Above bare numbers, "10 Yr" is a name.
+        return looks_numeric(cell) and (not has_unit(cell) or any(map(has_unit, self.columns[position])))
 
     def starts_with_prose(self, row: list[str]) -> bool:
         """Whether a row's first cell is text unlike the first column's values."""

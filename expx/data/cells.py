@@ -15,7 +15,10 @@ BLANKS = frozenset({"", "na", "n/a", "n.a.", "nan", "-nan", "null", "<na>", "nat
 # Missing among numbers, but fair names for a category.
 GAPS = BLANKS | {"none", "nil", "missing", "-", "--", "–", "—", "?", ".", "..", "...", "n.a", "n/d", "#null!"}
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = (
+    r"(?:jan(?:uary?)?|feb(?:ruary?)?|mar(?:ch)?|märz?|apr(?:il)?|ma[yi]|jun[ei]?|jul[yi]?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|o[ck]t(?:ober)?|nov(?:ember)?|de[cz](?:ember)?)\.?"
+)
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]\.?m\.?)? ?(?:z|[a-z]{3,4})? ?(?:[+-]\d\d:?(?:\d\d)?)?"
@@ -32,6 +35,7 @@ _CALENDAR = "|".join(
 )
 _DATE = re.compile(rf"{_WEEKDAY}(?:{_CALENDAR})(?:[t, ]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 UNIT = r" ?[%$€£¥]| ?°[CF]?| [A-Za-zµμ][A-Za-z/]{0,5}"
+_ENDS_IN_UNIT = re.compile(rf"\d(?:{UNIT})$")
 _DRESSED_NUMBER = re.compile(rf"[-+−(]?[$€£¥]?\s?[-+−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[-)]?(?:{UNIT})?\)?")
 
 
@@ -65,6 +69,11 @@ def looks_numeric(cell: Any) -> bool:
     if isinstance(cell, bool | np.bool_):
         return False
     return to_number(cell) is not None or (isinstance(cell, str) and bool(_DRESSED_NUMBER.fullmatch(cell.strip())))
+
+
+def has_unit(cell: Any) -> bool:
+    """Whether a cell that looks numeric is like "10 mg" or "5%", and so may as well be a name."""
+    return isinstance(cell, str) and _ENDS_IN_UNIT.search(cell.strip()) is not None
 
 
 def to_number(cell: Any) -> float | None:

@@ -71,7 +71,7 @@ TYPED_READERS = {".parquet": _read_parquet, ".pq": _read_parquet, ".feather": pd
 def typed_frame(raw: bytes, suffix: str, missing: Collection[str]) -> pd.DataFrame:
     with _reporting_damage():
         table = TYPED_READERS[suffix](io.BytesIO(raw))
-    frame, _ = as_frame(table)
+    frame = table if isinstance(table, pd.DataFrame) else as_frame(table)[0]
     return frame.mask(frame.isin([*missing, *(to_number(text) for text in missing)])) if missing else frame
 
 
@@ -126,16 +126,16 @@ def _numbered(reader: Any) -> Iterator[tuple[int, list[str]]]:
 def workbook_grid(raw: bytes, *, sheet: str | int | None) -> Grid:
     with _reporting_damage():
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-    names = workbook.sheet_names
+        sheets = {name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names}
     if sheet is None:
-        used = [name for name in names if workbook.get_sheet_by_name(name).height] or names
+        used = [name for name, cells in sheets.items() if cells.height]
         if len(used) > 1:
             warn(f"The workbook has the sheets {listing(used)}. The first was read; choose another with --sheet.")
-        sheet = used[0]
-    known = {str(number): name for number, name in enumerate(names, 1)} | {name: name for name in names}
+        sheet = used[0] if used else 1
+    known = {str(number): cells for number, cells in enumerate(sheets.values(), 1)} | sheets
     if str(sheet) not in known:
-        raise ValueError(f"It has no sheet {sheet!r}. --sheet takes a number from 1, or one of {listing(names)}.")
-    rows = workbook.get_sheet_by_name(known[str(sheet)]).to_python(skip_empty_area=False)
+        raise ValueError(f"It has no sheet {sheet!r}. --sheet takes a number from 1, or one of {listing(sheets)}.")
+    rows = known[str(sheet)].to_python(skip_empty_area=False)
     return Grid.from_rows((line, [_spell(cell) for cell in row]) for line, row in enumerate(rows, 1))
 
 

@@ -63,7 +63,8 @@ def _named_frame(data: Any) -> pd.DataFrame | None:
         return pd.DataFrame({column.name: _from_polars(column) for column in columns}, copy=False)
     is_records = isinstance(data, list) and len(data) > 0 and isinstance(data[0], Mapping)
     is_structured = isinstance(data, np.ndarray) and data.dtype.names is not None
-    if is_records or is_structured or isinstance(data, Mapping):
+    is_columns = isinstance(data, Mapping) and not hasattr(data, "toarray")  # one sparse format is a dict too
+    if is_records or is_structured or is_columns:
         return pd.DataFrame(data)
     return None
 
@@ -83,13 +84,15 @@ def _as_matrix(data: Any) -> np.ndarray:
     if isinstance(data, str) or hasattr(data, "__fspath__"):
         raise TypeError(f"Expected a table, got the path {str(data)!r}. Read it with expx.data.read_table first.")
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(float).filled(np.nan)
+        data = np.ma.filled(data.astype(float), np.nan)
     try:
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError("The rows of the table must all have the same length.") from error
     if array.dtype.kind == "U" and not isinstance(data, np.ndarray):
         array = np.asarray(data, dtype=object)  # NumPy would turn the numbers beside the text into text
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported: the table must hold real numbers.")
     if array.ndim != 2:
         raise ValueError(
             f"Expected 2D array, got {array.ndim}D array instead (shape={array.shape}). Reshape your data to rows "

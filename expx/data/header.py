@@ -12,6 +12,8 @@ _MIN_COUNTING_NAMES = 4
 
 def find_start(grid: Grid, body: Body) -> tuple[int, bool]:
     """The position of the table's first row, and whether that row is a header."""
+    if not body.used:
+        return 0, True
     top = [grid.row(at, SAMPLE_COLUMNS) for at in range(min(len(grid), TOP_ROWS))]
     first = _after_preamble(grid, top, body)
     headings: list[int] = []
@@ -47,11 +49,11 @@ def _after_preamble(grid: Grid, top: list[list[str]], body: Body) -> int:
 def _holds_names(grid: Grid, at: int, body: Body, *, wary: bool) -> bool:
     """Whether a row differs from the data below it as a header does. `wary` asks for more than one odd label."""
     row, below = grid.row(at), grid.select(slice(at + 1, None))
-    if len(below) == 0 or len(body.words(row)) > (body.n_numbers(row) if wary else 0) or _names_by_number(row, body):
+    if len(body.words(row)) > (body.n_numbers(row) if wary else 0) or _names_by_number(row, body):
         return True
     labels = {position: cell for position, cell in zip(body.used, pick(row, body.used), strict=True) if cell}
     if not body.numeric:
-        return not any(cell in body.columns[position] for position, cell in labels.items())
+        return len(below) == 0 or not any(cell in body.columns[position] for position, cell in labels.items())
     return not wary and any(
         _is_out_of_place(cell, body.columns[position], below, position)
         for position, cell in labels.items()

@@ -1,22 +1,17 @@
 """Where the table stands among a file's rows: titles, the header, and notes or totals below."""
 
-import re
 from collections import Counter
 from collections.abc import Collection
 
 import numpy as np
-import pandas as pd
 
-from expx.data.body import SAMPLE_COLUMNS, Body
+from expx.data.body import Body
+from expx.data.cells import looks_numeric
 from expx.data.frames import Name
 from expx.data.grid import Grid
 from expx.data.header import find_start
 from expx.data.messages import listing, warn
-
-_SUMMARY = re.compile(
-    r"((grand|sub|column) ?)?(totals?|totale|sum|summe|gesamt|mean|average|avg|median|std|合计|合計|итого)\W*",
-    re.IGNORECASE,
-)
+from expx.data.totals import refuse_labelled_totals
 
 
 def find_table(
@@ -38,6 +33,7 @@ def find_table(
     rows = grid.select(slice(start + has_header, None))
     if last_row is None:
         rows = _without_footer(rows, body)
+        refuse_labelled_totals(rows)
     if len(rows) == 0:
         raise ValueError("It has a header but no rows.")
     if not has_header:
@@ -82,7 +78,7 @@ def _name_columns(header: list[str] | None, rows: Grid) -> dict[int, Name]:
             header = _with_row_names(header, rows)
         header[0] = header[0].removeprefix("# ")
         width = len(header)
-    for at in np.flatnonzero(rows.lengths > width):
+    for at in np.flatnonzero(rows.lengths > width).tolist():
         if any(rows.row(at)[width:]):
             raise ValueError(
                 f"Line {rows.lines[at]} has {rows.lengths[at]} cells, but the table has {width} columns. Quote any "
@@ -100,39 +96,10 @@ def _name_columns(header: list[str] | None, rows: Grid) -> dict[int, Name]:
 
 def _with_row_names(header: list[str], rows: Grid) -> list[str]:
     """R writes no header cell above its row names, which are all different."""
-    return ["", *header] if len(rows.column(0).unique()) == len(rows) else header
-
-
-def refuse_totals(frame: pd.DataFrame, rows: Grid) -> None:
-    """Stop at a last row that sums up the others. Read as data, it would tie all columns together."""
-    if len(frame) < 4:
-        return
-    end = len(frame)
-    while end > 1 and _is_summary(rows, end - 1):
-        end -= 1
-    if end == len(frame) and not _ends_with_sums(frame):
-        return
-    end = min(end, len(frame) - 1)
-    raise ValueError(
-        f"Line {rows.lines[end]} looks like a row of totals or averages. Leave it out with --last-row "
-        f"{rows.lines[end - 1]}, or keep it as data with --last-row {rows.lines[-1]}."
-    )
-
-
-def _is_summary(rows: Grid, at: int) -> bool:
-    """Whether a row has a label such as "Total", which no other row has in that column."""
-    return any(
-        _SUMMARY.fullmatch(cell) and rows.column(position).to_pylist().count(cell) == 1
-        for position, cell in enumerate(rows.row(at))
-    )
-
-
-def _ends_with_sums(frame: pd.DataFrame) -> bool:
-    matches = n_compared = 0
-    for _, cells in frame.iloc[:, :SAMPLE_COLUMNS].items():
-        numbers = cells.to_numpy()
-        if numbers.dtype.kind in "if" and np.isfinite(numbers[-1]) and numbers[-1] != 0:
-            above = numbers[:-1][np.isfinite(numbers[:-1])]
-            n_compared += 1
-            matches += np.count_nonzero(above) >= 3 and abs(above.sum() - numbers[-1]) <= 1e-3 * abs(numbers[-1])
-    return matches >= 2 and 2 * matches > n_compared
+    first = rows.column(0)
+    if len(first.unique()) < len(rows) or any(
+        "." in cell and looks_numeric(cell) for cell in first.drop_null().to_pylist()
+    ):
+        return header
+    warn("The header is one name short, so the first column was taken to hold row names, as R writes them.")
+    return ["", *header]

@@ -52,10 +52,10 @@ class Numerals:
         tally = pc.value_counts(units.drop_null()).to_pylist()
         unit = max(tally, key=lambda entry: entry["counts"])["values"] if tally else ""
         # A cell in any other unit keeps it, and so is not read as a number.
-        has_unit = pc.fill_null(pc.equal(units, unit), False)
+        in_unit = pc.fill_null(pc.equal(units, unit), False)
         if unit:
-            cells = pc.if_else(has_unit, pc.binary_join_element_wise(sign, number, nothing), cells)
-        return cls(cells, np.where(has_unit, 100.0, 1.0) if unit.strip() == "%" else 1.0)
+            cells = pc.if_else(in_unit, pc.binary_join_element_wise(sign, number, nothing), cells)
+        return cls(cells, np.where(in_unit, 100.0, 1.0) if unit.strip() == "%" else 1.0)
 
     def readable(self, decimal: str) -> pa.Array:
         return pc.match_substring_regex(self.cells, _pattern(decimal))

@@ -8,12 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from expx.data.cells import is_blank
+from expx.data.cells import is_blank, to_number
 from expx.data.frames import Name
 from expx.data.grid import Grid, blank_out, tidy
 from expx.data.messages import listing, warn
 from expx.data.numerals import Numerals, plain_numbers, without_gaps
-from expx.data.roles import MAX_TEXT_LEVELS, find_role
+from expx.data.roles import MAX_TEXT_LEVELS, Role, find_role
 
 _PEEK_ROWS = 200
 
@@ -32,7 +32,7 @@ def parse_columns(rows: Grid, names: dict[int, Name], *, decimal: str | None, mi
             cells = without_gaps(cells, missing)
             numbers = plain_numbers(cells)
         if numbers is not None and not _may_be_grouped(numbers, cells):
-            columns[at] = _narrow(numbers)
+            columns[at] = _finish(numbers, missing)
             file_marks |= set() if _is_whole(numbers) else {"."}
         elif (peek := Numerals.of(cells.drop_null()[:_PEEK_ROWS])).readable(min(peek.marks())).true_count == 0:
             columns[at] = _text(rows.column(at), missing)
@@ -97,12 +97,12 @@ def _numbers_or_text(
 ) -> Any:
     readable = numerals.readable(decimal)
     if readable.false_count == 0:
-        return _narrow(numerals.read(decimal))
+        return _finish(numerals.read(decimal), missing)
     text = _text(rows.column(at), missing)
-    if not _is_mostly(readable) or find_role(pd.Series(text, name=name)).reason is not None:
+    if not _is_mostly(readable) or find_role(pd.Series(text, name=name)) != Role():
         return text
     bad = numerals.cells.filter(pc.invert(readable))
-    if len(bad) > len(bad.unique()) and len(numerals.cells.unique()) <= MAX_TEXT_LEVELS:
+    if len(bad) > len(bad.unique()) and len(numerals.cells.unique()) <= min(MAX_TEXT_LEVELS, len(rows) // 2):
         return text  # perhaps levels such as 1, 2 and "3+", which the user may yet declare a category
     row = pc.index(readable, False).as_py()
     cell, line = rows.row(row)[at], rows.lines[row]
@@ -113,7 +113,10 @@ def _numbers_or_text(
     )
 
 
-def _narrow(numbers: np.ndarray) -> np.ndarray:
+def _finish(numbers: np.ndarray, missing: Collection[str]) -> np.ndarray:
+    """Blank out codes such as -999 however they are spelled, and give whole numbers an integer type."""
+    if codes := [code for code in map(to_number, missing) if code is not None]:
+        numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
     exact = np.all((numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53))
     return numbers.astype(np.int64) if exact else numbers
 

@@ -46,7 +46,7 @@ def read_table(
     sheet: a workbook's sheet, by name or by number from 1.
     """
     # These load Arrow and the parsers, which fitting a table that is already in memory does not need.
-    from expx.data import formats, layout, parsing
+    from expx.data import formats, layout, parsing, totals
 
     if decimal not in (None, ".", ","):
         raise ValueError(f"--decimal must be '.' or ',', not {decimal!r}.")
@@ -70,7 +70,7 @@ def read_table(
         names, rows = layout.find_table(grid, header_row=header_row, last_row=last_row, missing=missing)
         frame = parsing.parse_columns(rows, _without(names, ignore), decimal=decimal, missing=missing)
         if last_row is None:
-            layout.refuse_totals(frame, rows)
+            totals.refuse_unlabelled_totals(frame, rows)
     except ValueError as error:
         raise ValueError(f"Cannot read {name}. {error}") from error
     return frame

@@ -11,7 +11,7 @@ from expx.data.kinds import column_blocks
 from expx.data.messages import cell_name
 from expx.data.roles import Role, find_role
 
-_MIN_STEPS = 30
+_MIN_STEPS = 40
 _RECENT_ROWS = 2000
 
 
@@ -53,7 +53,15 @@ def find_prices(values: np.ndarray) -> list[int]:
     if len(positive) == 0 or len(recent) <= _MIN_STEPS:
         return []
     walks = np.concatenate([_are_walks(block) for block in column_blocks(recent)])
-    return np.flatnonzero(walks).tolist() if 4 * walks.sum() >= len(positive) else []
+    if 4 * walks.sum() < len(positive) or any(map(_is_sorted_measurement, recent.T)):
+        return []
+    return np.flatnonzero(walks).tolist()
+
+
+def _is_sorted_measurement(column: np.ndarray) -> bool:
+    """Whether the rows are in the order of this column, and its steps are too irregular for a clock's."""
+    steps = np.diff(column)
+    return bool(np.all(steps >= 0) or np.all(steps <= 0)) and 2 * len(np.unique(steps.astype(np.float32))) > len(steps)
 
 
 def _are_walks(block: np.ndarray) -> np.ndarray:
@@ -66,9 +74,13 @@ def _are_walks(block: np.ndarray) -> np.ndarray:
         steps[np.isnan(steps)] = 0
         travel = np.einsum("ij,ij->i", steps, steps)
         # The ratio is about 2 for independent rows, and about 6 / n for a random walk.
-        persistent = travel / np.nansum(levels**2, axis=1) < np.minimum(0.6, 80 / n_steps)
+        persistent = travel / np.nansum(levels**2, axis=1) < np.minimum(0.4, 80 / n_steps)
         # Noise around a trend, as in a table sorted by a related column, undoes half of each step.
-        cumulative = np.einsum("ij,ij->i", steps[:, 1:], steps[:, :-1]) / travel > -0.3
+        # Steps are clipped so that a few jumps, as between batches, do not hide that.
+        limit = np.abs(steps).sum(axis=1, keepdims=True) / (rises + falls)[:, None]
+        steps = np.clip(steps, -limit, limit)
+        lagged = np.einsum("ij,ij->i", steps[:, 1:], steps[:, :-1])
+        cumulative = lagged / np.einsum("ij,ij->i", steps, steps) > -0.2
     # A sorted column moves one way only.
     wanders = (4 * np.minimum(rises, falls) >= rises + falls) & (rises + falls >= _MIN_STEPS)
     return persistent & cumulative & wanders & ~np.any(block <= 0, axis=1)

@@ -8,7 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expx.data.cells import distinct_cells, holds_numbers, is_blank, is_date, is_gap, looks_numeric, narrowed, to_label
+from expx.data.cells import (
+    distinct_cells,
+    has_unit,
+    holds_numbers,
+    is_blank,
+    is_date,
+    is_gap,
+    looks_numeric,
+    narrowed,
+    to_label,
+)
 
 MAX_TEXT_LEVELS = 30
 MAX_DECLARED_LEVELS = 100
@@ -70,7 +80,10 @@ def _role_of_text(name: Any, distinct: list[Any], counts: np.ndarray, kind: str 
     if not kind and 2 * sum(count for cell, count in filled.items() if is_date(cell)) > n_filled:
         return Role(reason=DATES)
     words = {cell: count for cell, count in filled.items() if not looks_numeric(cell)}
-    if 2 * sum(words.values()) <= n_filled and kind not in ("categorical", "binary"):
+    are_levels = 0 < len(filled) <= min(MAX_TEXT_LEVELS, n_filled // 2) and all(
+        cell in words or has_unit(cell) for cell in filled
+    )
+    if 2 * sum(words.values()) <= n_filled and not are_levels and kind not in ("categorical", "binary"):
         if not kind and filled and _is_identifier(name, len(distinct), int(counts.sum())):
             return Role(reason=IDENTIFIERS)
         if not kind and len(words) > max(MAX_TEXT_LEVELS, len(filled) // 10):
