@@ -1,0 +1,366 @@
+"""Compiled loops over the conditionals of one column, for `LANES` rows or chains at a time.
+
+With the lanes innermost, every sum over a column's nodes becomes vector arithmetic in single precision. The loops
+share one file because Numba's cache does not notice a change in a callee elsewhere.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import carray, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from expx.density.layout import Packed
+from expx.kernels import kernel
+
+Array = np.ndarray
+f32 = np.float32
+
+LANES = 64
+ROW_CHUNK = 4096
+# A table of the log-partition is fine enough where its step, in standard deviations of B, has at most this square.
+TABLE_STEP = 0.1
+
+
+@intrinsic
+def _stack(_: Any) -> Any:
+    """Room for one value a lane. The compiler knows that nothing else points there, and keeps it in registers."""
+
+    def build(context: Any, builder: Any, *_: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_data_type(types.float32), size=LANES)
+
+    return types.CPointer(types.float32)(), build
+
+
+@kernel
+def _exp(x: Any) -> Any:
+    """exp(x) for x ≤ 0, to single precision, in a form that vectorises. It stops short of subnormal numbers."""
+    power = (x if x > f32(-50) else f32(-50)) * f32(1.442695041)
+    whole = np.floor(power + f32(0.5))
+    r = power - whole
+    series = f32(0.05550411) + r * (f32(0.009618057) + r * (f32(0.001339086) + r * f32(0.000154614)))
+    series = f32(1) + r * (f32(0.6931472) + r * (f32(0.2402265) + r * series))
+    return series * np.int32((whole + f32(127)) * f32(2**23)).view(f32)
+
+
+@kernel
+def _logits(table: Array, log_mass: Array, eta: Array, out: Array, top: Array) -> None:
+    """out[k, i] = log_mass[k] + Σ_a table[a, k] η[a, i], with its maximum over k in `top`."""
+    size, count = table.shape
+    eta0, eta1, eta2 = carray(_stack(), LANES), carray(_stack(), LANES), carray(_stack(), LANES)
+    peak = carray(_stack(), LANES)
+    for a in range(0, max(size, 1), 3):
+        for i in range(LANES):
+            eta0[i] = eta[a, i] if a < size else f32(0)
+            eta1[i] = eta[a + 1, i] if a + 1 < size else f32(0)
+            eta2[i] = eta[a + 2, i] if a + 2 < size else f32(0)
+            peak[i] = -np.inf
+        for k in range(count):
+            b0 = table[a, k] if a < size else f32(0)
+            b1 = table[a + 1, k] if a + 1 < size else f32(0)
+            b2 = table[a + 2, k] if a + 2 < size else f32(0)
+            base = log_mass[k]
+            for i in range(LANES):
+                value = (out[k, i] if a else base) + b0 * eta0[i] + b1 * eta1[i] + b2 * eta2[i]
+                out[k, i] = value
+                peak[i] = value if value > peak[i] else peak[i]
+    for i in range(LANES):
+        top[i] = peak[i]
+
+
+@kernel
+def _table_of(packed: Packed, s: int) -> Array:
+    shape = (packed.first[s + 1] - packed.first[s], packed.node_start[s + 1] - packed.node_start[s])
+    return packed.table[packed.table_start[s] : packed.table_start[s + 1]].reshape(shape)
+
+
+@kernel
+def _moments(table: Array, log_mass: Array, eta: Array, mass: Array, out: Array) -> None:
+    """By the trapezoid rule: unscaled masses; in `out` 1 / their sum, the log-partition, and the mean of each B."""
+    size, count = table.shape
+    _logits(table, log_mass, eta, mass, out[1])
+    top, total = carray(_stack(), LANES), carray(_stack(), LANES)
+    for i in range(LANES):
+        top[i], total[i] = out[1, i], 0
+    for k in range(count):
+        for i in range(LANES):
+            value = _exp(mass[k, i] - top[i])
+            mass[k, i] = value
+            total[i] += value
+    for i in range(LANES):
+        out[0, i], out[1, i] = f32(1) / total[i], top[i] + np.log(total[i])
+    for a in range(size):
+        for i in range(LANES):
+            total[i] = 0
+        for k in range(count):
+            height = table[a, k]
+            for i in range(LANES):
+                total[i] += height * mass[k, i]
+        for i in range(LANES):
+            out[2 + a, i] = total[i] * out[0, i]
+
+
+@kernel
+def _direct(table: Array, log_mass: Array, eta: Array, weights: Array, out: Array, expected: Array) -> None:
+    """For each row the log-partition, then the means, in `out`; and Σ weight · probability of each node."""
+    size, count = table.shape
+    mass, sums = np.empty((count, LANES), f32), np.zeros((count, LANES), f32)
+    block, found = np.empty((size, LANES), f32), np.empty((size + 2, LANES), f32)
+    share = carray(_stack(), LANES)
+    for start in range(0, len(weights), LANES):
+        for a in range(size):
+            source = eta[a, start:]
+            for i in range(LANES):
+                block[a, i] = source[i]
+        _moments(table, log_mass, block, mass, found)
+        for a in range(size + 1):
+            target = out[a, start:]
+            for i in range(LANES):
+                target[i] = found[a + 1, i]
+        source = weights[start:]
+        for i in range(LANES):
+            share[i] = source[i] * found[0, i]
+        for k in range(count):
+            for i in range(LANES):
+                sums[k, i] += share[i] * mass[k, i]
+    for k in range(count):
+        for i in range(LANES):
+            expected[k] += sums[k, i]
+
+
+@kernel
+def _tabulated(table: Array, log_mass: Array, eta: Array, weights: Array, out: Array, expected: Array) -> bool:
+    """As `_direct` for one statistic, by quadratic interpolation in η; False if the table would be too coarse."""
+    rows = len(weights)
+    low, high = eta[0, 0], eta[0, 0]
+    for i in range(rows):
+        low, high = min(low, eta[0, i]), max(high, eta[0, i])
+    if not high - low < 1e30:
+        return False
+    count = LANES
+    while 3 * count <= rows:
+        step = max(f32(high - low) / f32(count - 3), f32(1e-3))
+        points, found, shares = np.empty((1, count), f32), np.empty((2, count), f32), np.zeros(count, f32)
+        for g in range(count):
+            points[0, g] = low + (g - 1) * step
+        position = np.empty(rows, f32)
+        for i in range(rows):
+            position[i] = (eta[0, i] - low) / step + f32(1)
+        for i in range(rows):
+            g = np.uint32(position[i] + f32(0.5))
+            t = position[i] - f32(g)
+            half = f32(0.5) * t * weights[i]
+            shares[g - np.uint32(1)] += half * (t - f32(1))
+            shares[g] += weights[i] - f32(2) * half * t
+            shares[g + np.uint32(1)] += half * (t + f32(1))
+        trial = np.zeros(len(expected))
+        _direct(table, log_mass, points, shares, found, trial)
+        coarseness = 0.0
+        for g in range(count - 1):
+            coarseness = max(coarseness, (found[1, g + 1] - found[1, g]) * step / TABLE_STEP)
+        if coarseness > 1:
+            count *= int(np.sqrt(coarseness)) + 1
+            continue
+        for i in range(rows):
+            g = np.uint32(position[i] + f32(0.5))
+            t = position[i] - f32(g)
+            before, mean, after = found[1, g - np.uint32(1)], found[1, g], found[1, g + np.uint32(1)]
+            slope, bend = f32(0.5) * t * (after - before), f32(0.5) * t * t * (after + before - mean - mean)
+            out[0, i] = found[0, g] + step * t * (mean + f32(0.5) * slope + f32(1 / 3) * bend)
+            out[1, i] = mean + slope + bend
+        for k in range(len(expected)):
+            expected[k] += trial[k]
+        return True
+    return False
+
+
+@kernel
+def conditional_loss(
+    packed: Packed, coupling: Array, log_mass: Array, features: Array, weights: Array, observed: Array,
+    start: int, stop: int, loss: Array, gradient: Array, expected: Array,
+) -> None:  # fmt: skip
+    """For columns start:stop add Σ w (A(η) − η·B) to `loss`, with its gradients in `coupling` and `log_mass`."""
+    indptr, indices = packed.indptr, packed.indices
+    for s in range(start, stop):
+        table, first = _table_of(packed, s), packed.first[s]
+        low, high, size = packed.node_start[s], packed.node_start[s + 1], len(table)
+        for row in range(0, len(weights), ROW_CHUNK):
+            rows = min(ROW_CHUNK, len(weights) - row)
+            eta, found, w = np.zeros((size, rows), f32), np.empty((size + 1, rows), f32), np.empty(rows, f32)
+            given, seen = weights[row:], observed[s, row:]
+            for i in range(rows):
+                w[i] = given[i] * f32(seen[i])
+            for a in range(size):
+                for j in range(indptr[first + a], indptr[first + a + 1]):
+                    z, theta = features[indices[j], row:], coupling[j]
+                    for i in range(rows):
+                        eta[a, i] += theta * z[i]
+            if size != 1 or not _tabulated(table, log_mass[low:high], eta, w, found, expected[low:high]):
+                _direct(table, log_mass[low:high], eta, w, found, expected[low:high])
+            for a in range(size):
+                own = features[first + a, row:]
+                for i in range(rows):
+                    found[0, i] -= eta[a, i] * own[i]
+                    found[1 + a, i] = w[i] * (found[1 + a, i] - own[i])
+                for j in range(indptr[first + a], indptr[first + a + 1]):
+                    z, product = features[indices[j], row:], f32(0)
+                    for i in range(rows):
+                        product += found[1 + a, i] * z[i]
+                    gradient[j] += product
+            total = 0.0
+            for i in range(rows):
+                total += np.float64(w[i]) * found[0, i]
+            loss[s] += total
+
+
+@kernel
+def _cumulate(packed: Packed, s: int, log_mass: Array, eta: Array, logits: Array, sums: Array, top: Array) -> None:
+    """Exact masses of column s: `sums[k + 1] − sums[k]` is that of node k and the next interval, over exp(top)."""
+    table, low = _table_of(packed, s), packed.node_start[s]
+    count = table.shape[1]
+    _logits(table, log_mass, eta, logits, top)
+    peak, here, mass = carray(_stack(), LANES), carray(_stack(), LANES), carray(_stack(), LANES)
+    total, there = carray(_stack(), LANES), carray(_stack(), LANES)
+    for i in range(LANES):
+        peak[i], here[i], total[i] = top[i], logits[0, i], 0
+        mass[i], sums[0, i] = _exp(here[i] - peak[i]), 0
+    for k in range(count):
+        point, left, right = packed.point[low + k], packed.left[low + k], packed.right[low + k]
+        shift, following = packed.shift[low + k], min(k + 1, count - 1)
+        for i in range(LANES):
+            there[i] = logits[following, i]
+        for i in range(LANES):
+            rise, next_mass = there[i] - here[i] + shift, _exp(there[i] - peak[i])
+            a, b = left * mass[i], right * next_mass
+            flat = (a + b) * (f32(0.5) - rise * rise * f32(1 / 24))
+            total[i] += point * mass[i] + (flat if abs(rise) < f32(0.1) else abs((b - a) / rise))
+            sums[k + 1, i], here[i], mass[i] = total[i], there[i], next_mass
+
+
+@kernel
+def log_partitions(packed: Packed, s: int, log_mass: Array, eta: Array) -> Array:
+    """The exact log-partition of column s, whose nodes have `log_mass`, at each of η's (statistics, rows)."""
+    (size, rows), count = eta.shape, len(log_mass)
+    logits, sums = np.empty((count, LANES), f32), np.empty((count + 1, LANES), f32)
+    block, top, result = np.zeros((size, LANES), f32), np.empty(LANES, f32), np.empty(rows)
+    for start in range(0, rows, LANES):
+        used = min(LANES, rows - start)
+        for a in range(size):
+            for i in range(used):
+                block[a, i] = eta[a, start + i]
+        _cumulate(packed, s, log_mass, block, logits, sums, top)
+        for i in range(used):
+            result[start + i] = np.float64(top[i]) + np.log(sums[count, i])
+    return result
+
+
+@kernel
+def eliminate(packed: Packed, coupling: Array, log_mass: Array, fields: Array, order: Array, parent: Array) -> float:
+    """Integrate out the trees in `order`, leaves first, under outside `fields`; add the messages to `log_mass`."""
+    total = 0.0
+    for s in order:
+        t, first = parent[s], packed.first[s]
+        above = _table_of(packed, s if t < 0 else t)
+        eta = np.empty((packed.first[s + 1] - first, 1 if t < 0 else above.shape[1]), f32)
+        for a in range(len(eta)):
+            for k in range(eta.shape[1]):
+                eta[a, k] = fields[first + a]
+            for j in range(packed.indptr[first + a], packed.indptr[first + a + 1]):
+                if t >= 0 and packed.first[t] <= packed.indices[j] < packed.first[t + 1]:
+                    for k in range(eta.shape[1]):
+                        eta[a, k] += coupling[j] * above[packed.indices[j] - packed.first[t], k]
+        message = log_partitions(packed, s, log_mass[packed.node_start[s] : packed.node_start[s + 1]], eta)
+        # The message's level goes straight to the total, so that single precision holds only its shape.
+        level = message[len(message) // 2]
+        total += level
+        if t >= 0:
+            for k in range(len(message)):
+                log_mass[packed.node_start[t] + k] += message[k] - level
+    return total
+
+
+@kernel
+def _uniforms(counters: Array, out: Array) -> None:
+    """Two uniform numbers in (0, 1) for each lane, from that lane's SplitMix64 stream."""
+    for i in range(LANES):
+        z = counters[i] = counters[i] + np.uint64(0x9E3779B97F4A7C15)
+        z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        z ^= z >> np.uint64(31)
+        out[0, i] = (f32(np.int32(z >> np.uint64(41))) + f32(0.5)) * f32(2.0**-23)
+        out[1, i] = (f32(np.int32(z & np.uint64(2**23 - 1))) + f32(0.5)) * f32(2.0**-23)
+
+
+@kernel
+def gibbs(
+    packed: Packed, coupling: Array, reference: Array, log_mass: Array, order: Array, free: Array, betas: Array,
+    reflection: float, counters: Array, features: Array, fields: Array, node: Array, trace: Array,
+) -> None:  # fmt: skip
+    """Sweep the `free` cells of one block of chains in `order`, once for each step from one of `betas` to the next.
+
+    At β the log-density is reference + β U, where U = log_mass − reference + the pair terms. For each column `trace`
+    holds the fraction of the interval (−1 on a node), its own term of U, the change in U that its moves have made,
+    and that change integrated over β: summed over columns, the last is the log importance weight. With probability
+    `reflection` a move goes to the mirror quantile of its conditional, which speeds up slow drifts.
+    """
+    indptr, indices = packed.indptr, packed.indices
+    most_nodes, most_statistics = 0, 0
+    for s in order:
+        most_nodes = max(most_nodes, packed.node_start[s + 1] - packed.node_start[s])
+        most_statistics = max(most_statistics, packed.first[s + 1] - packed.first[s])
+    logits, sums = np.empty((most_nodes, LANES), f32), np.empty((most_nodes + 1, LANES), f32)
+    base, eta = np.empty(most_nodes, f32), np.empty((most_statistics, LANES), f32)
+    top, noise = np.empty(LANES, f32), np.empty((2, LANES), f32)
+    total, target, below = carray(_stack(), LANES), carray(_stack(), LANES), carray(_stack(), LANES)
+    for sweep in range(1, len(betas)):
+        beta, advance = f32(betas[sweep]), f32(betas[sweep] - betas[sweep - 1])
+        mirrored = f32(reflection if beta > 0 else 0)
+        for s in order:
+            table, first, low = _table_of(packed, s), packed.first[s], packed.node_start[s]
+            size, count = table.shape
+            for a in range(size):
+                for i in range(LANES):
+                    total[i] = 0
+                for j in range(indptr[first + a], indptr[first + a + 1]):
+                    theta, other = coupling[j], np.uint64(indices[j])
+                    for i in range(LANES):
+                        total[i] += theta * features[other, i]
+                for i in range(LANES):
+                    fields[first + a, i], eta[a, i] = total[i], beta * total[i]
+            for k in range(count):
+                base[k] = reference[low + k] + beta * (log_mass[low + k] - reference[low + k])
+            _cumulate(packed, s, base, eta, logits, sums, top)
+            _uniforms(counters, noise)
+            for i in range(LANES):
+                u, now = noise[0, i], np.uint32(node[s, i])
+                mirror = sums[count, i] - sums[now, i] - u / mirrored * (sums[now + np.uint32(1), i] - sums[now, i])
+                fresh = sums[count, i] * (u - mirrored) / (f32(1) - mirrored)
+                target[i], below[i] = mirror if u < mirrored else fresh, 0
+            for k in range(1, count):
+                for i in range(LANES):
+                    below[i] += f32(1) if sums[k, i] < target[i] else f32(0)
+            for i in range(LANES):
+                if not free[s, i]:
+                    continue
+                at = np.uint32(below[i])
+                after, here = np.uint32(min(at + 1, count - 1)), np.uint64(low + at)
+                u, fraction = noise[1, i], f32(-1)
+                if packed.point[here] > 0:
+                    share = packed.point[here] * _exp(logits[at, i] - top[i]) / (sums[at + 1, i] - sums[at, i])
+                    u = (u - share) / (f32(1) - share) if share < 1 and packed.left[here] > 0 else f32(-1)
+                if u >= 0:
+                    rise = logits[after, i] - logits[at, i] + packed.shift[here]
+                    fall = max(abs(rise), f32(0.01))
+                    fraction = min(-np.log(f32(1) - u * (f32(1) - _exp(-fall))) / fall, f32(1))
+                    fraction = f32(1) - fraction if rise > 0 else fraction
+                t, there = max(fraction, f32(0)), np.uint64(low + after)
+                own = (f32(1) - t) * (log_mass[here] - reference[here]) + t * (log_mass[there] - reference[there])
+                change = own - trace[1, s, i]
+                for a in range(size):
+                    value, row = table[a, at] + t * (table[a, after] - table[a, at]), np.uint64(first + a)
+                    change += fields[row, i] * (value - features[row, i])
+                    features[row, i] = value
+                node[s, i], trace[0, s, i], trace[1, s, i] = at, fraction, own
+                trace[3, s, i] += advance * trace[2, s, i]
+                trace[2, s, i] += change

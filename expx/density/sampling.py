@@ -1,0 +1,176 @@
+"""Drawing rows from a pairwise density: exactly on trees, and elsewhere from chains that check their own mixing."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from expx.density.chains import Block, group_log_weights, new_counters, run_all, schedule
+from expx.density.field import Field
+from expx.density.gaps import Gaps, find_gaps
+from expx.density.integrals import pass_messages
+from expx.density.loops import LANES
+from expx.workers import Workers
+
+FEWEST_BLOCKS = 2
+# More chains than the fewest are run while they hold no more than this many cells in all.
+CHAIN_CELLS = 40_000
+ANNEALING_STEPS = 96
+# Draws count as independent once no statistic, nor any leading direction, keeps more correlation than this.
+MEMORY = 0.1
+DIRECTIONS = 3
+LONGEST_LAG = 256
+# Cell updates to spend, at most, on each chain's annealing when the chains cannot move between modes.
+ANNEALING_UPDATES = 20_000
+MAX_SPARE_CHAINS = 4
+
+
+def draw(
+    field: Field, n: int, evidence: np.ndarray, rng: np.random.Generator, workers: Workers
+) -> tuple[np.ndarray, int]:
+    """n rows that agree with `evidence` wherever it is not NaN, and the number of chains: row i is from i mod that."""
+    gaps = find_gaps(field.neighbours, np.isnan(evidence)[None])
+    features = field.features(evidence[None])
+    values = np.tile(evidence, (n, 1))
+    chains = n
+    exact = gaps.alone[0] | gaps.tree[0]
+    if exact.any():
+        _write(field.finer, _ancestral(field.finer, n, gaps, features, rng, workers), exact, values, rng)
+    if gaps.loopy.any():
+        chains, draws = _markov(field, n, gaps, features, rng, workers)
+        _write(field, draws, gaps.loopy[0], values, rng)
+    return values, min(chains, n)
+
+
+Draws = Iterator[tuple[np.ndarray, np.ndarray]]
+
+
+def _write(field: Field, draws: Draws, free: np.ndarray, values: np.ndarray, rng: np.random.Generator) -> None:
+    """Turn batches of (nodes, fractions) into the `free` columns of `values`."""
+    node, fraction = (np.empty(values.shape[::-1], dtype) for dtype in (np.int32, np.float32))
+    done = 0
+    while done < len(values):
+        nodes, fractions = (part[:, : len(values) - done] for part in next(draws))
+        node[:, done : done + nodes.shape[1]], fraction[:, done : done + nodes.shape[1]] = nodes, fractions
+        done += nodes.shape[1]
+    for s in np.flatnonzero(free):
+        values[:, s] = field.grids[s].values_at(node[s], fraction[s], rng)
+
+
+def _positions(blocks: list[Block]) -> tuple[np.ndarray, np.ndarray]:
+    return np.hstack([block.node for block in blocks]), np.hstack([block.fraction for block in blocks])
+
+
+def _ancestral(
+    field: Field, n: int, gaps: Gaps, features: np.ndarray, rng: np.random.Generator, workers: Workers
+) -> Draws:
+    """Exact draws: one sweep from the roots down, in which a child not yet drawn acts only through its message."""
+    _, log_mass = pass_messages(field, gaps, 0, field.matrix @ features[:, 0])
+    order = np.concatenate([np.flatnonzero(gaps.alone[0]), gaps.order[0][gaps.order[0] >= 0][::-1]])
+    free = (gaps.alone | gaps.tree).T
+
+    def sweep(_: None, counters: np.ndarray) -> Block:
+        block = Block.start(features, free, counters)
+        return block.run(field, np.ones(2), reflection=0.0, order=order, log_mass=log_mass)
+
+    count = min(-(-n // LANES), max(2, 4 * CHAIN_CELLS // (LANES * len(free))))
+    while True:
+        yield _positions(workers.map(sweep, None, [new_counters(rng) for _ in range(count)]))
+
+
+def _markov(
+    field: Field, n: int, gaps: Gaps, features: np.ndarray, rng: np.random.Generator, workers: Workers
+) -> tuple[int, Draws]:
+    free, group = gaps.loopy[0], gaps.group[0]
+
+    def annealed(count: int, steps: int) -> tuple[list[Block], float]:
+        blocks = [Block.start(features, free[:, None], new_counters(rng)) for _ in range(count)]
+        run_all(field, blocks, schedule(field, steps), workers)
+        return blocks, _resample(field, blocks, group, rng)
+
+    count = max(FEWEST_BLOCKS, min(max(-(-n // LANES), 8), CHAIN_CELLS // (LANES * free.sum())))
+    blocks, _ = annealed(count, ANNEALING_STEPS)
+    lag = _forget(field, blocks, workers)
+
+    def thinned() -> Draws:
+        while True:
+            run_all(field, blocks, np.ones(lag + 1), workers)
+            yield _positions(blocks)
+
+    def independent() -> Draws:
+        """The chains stay in their modes, so every draw is annealed afresh and the weights share out the modes."""
+        steps = int(np.clip(ANNEALING_UPDATES // free.sum(), 2 * ANNEALING_STEPS, 1024))
+        size = min(max(-(-n // LANES), 8), max(FEWEST_BLOCKS, 50 * CHAIN_CELLS // (LANES * len(free))))
+        warned = False
+        while True:
+            fresh, efficiency = annealed(size, steps)
+            if efficiency < 1 / MAX_SPARE_CHAINS and not warned:
+                warned = True
+                warnings.warn(
+                    f"The sampler's chains did not mix in {2 * LONGEST_LAG} sweeps, and annealing left about "
+                    f"{efficiency:.0%} of the draws independent. The shares of the model's modes may be inaccurate.",
+                    ConvergenceWarning,
+                    stacklevel=2,
+                )
+            run_all(field, fresh, np.ones(17), workers)
+            yield _positions(fresh)
+
+    return (count * LANES, thinned()) if lag else (n, independent())
+
+
+def _resample(field: Field, blocks: list[Block], group: np.ndarray, rng: np.random.Generator) -> float:
+    """Give each group of columns equal weights by systematic resampling; return the lowest effective share."""
+    log_weights, index = group_log_weights(blocks, group)
+    weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
+    weights /= weights.sum(axis=1, keepdims=True)
+    chains = weights.shape[1]
+    picks = [row.cumsum().searchsorted((rng.permutation(chains) + rng.random()) / chains) for row in weights]
+    source = np.tile(np.arange(chains), (len(group), 1))
+    source[blocks[0].free[:, 0]] = np.minimum(picks, chains - 1)[index]
+    node = np.take_along_axis(np.hstack([block.node for block in blocks]), source, axis=1)
+    source = np.repeat(source, np.diff(field.wiring.first), axis=0)
+    features = np.take_along_axis(np.hstack([block.features for block in blocks]), source, axis=1)
+    for b, block in enumerate(blocks):
+        lanes = slice(b * LANES, (b + 1) * LANES)
+        block.node[:], block.features[:] = node[:, lanes], features[:, lanes]
+    return float(1 / (chains * (weights**2).sum(axis=1).max()))
+
+
+def _forget(field: Field, blocks: list[Block], workers: Workers) -> int:
+    """Run the chains until they forget where they were. Return the sweeps that this takes, or 0 if they never do."""
+    free = np.repeat(blocks[0].free[:, 0], np.diff(field.wiring.first))
+
+    def standardised() -> np.ndarray:
+        features = np.hstack([block.features[free] for block in blocks]).astype(float)
+        return _standardised(features)
+
+    # The first sweeps part the copies that resampling made, and show which directions vary most.
+    run_all(field, blocks, np.ones(9), workers)
+    before = standardised()
+    directions = _leading_directions(before)
+    chains, lag = before.shape[1], 2
+    while lag <= LONGEST_LAG:
+        run_all(field, blocks, np.ones(lag + 1), workers)
+        after = standardised()
+        leading = (_standardised(directions @ before) * _standardised(directions @ after)).mean(axis=1)
+        each = (before * after).mean(axis=1)
+        # Each bound allows for the largest correlation that chance gives; products of rare values vary more.
+        noise = np.maximum((before * after).std(axis=1), 1) * np.sqrt(2 * np.log(4 * len(each)) / chains)
+        if leading.max() < MEMORY + 1 / np.sqrt(chains) and (each < MEMORY + noise).all():
+            return lag
+        before, lag = after, lag + max(lag // 2, 1) if lag < LONGEST_LAG // 8 else 2 * lag
+    return 0
+
+
+def _standardised(rows: np.ndarray) -> np.ndarray:
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    return centred / (centred.std(axis=1, keepdims=True) + 1e-12)
+
+
+def _leading_directions(features: np.ndarray) -> np.ndarray:
+    """The directions of most variance, which are the slowest for a Gibbs sampler, by subspace iteration."""
+    directions = features[:, :DIRECTIONS]
+    for _ in range(8):
+        directions = np.linalg.qr(features @ (features.T @ directions))[0]
+    return directions.T
