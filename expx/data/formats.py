@@ -128,10 +128,11 @@ def workbook_grid(raw: bytes, *, sheet: str | int | None) -> Grid:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         sheets = {name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names}
     if sheet is None:
-        used = [name for name, cells in sheets.items() if cells.height]
-        if len(used) > 1:
-            warn(f"The workbook has the sheets {listing(used)}. The first was read; choose another with --sheet.")
-        sheet = used[0] if used else 1
+        sizes = {name: cells.height * cells.width for name, cells in sheets.items() if cells.height}
+        # A cover page or a legend often comes before the data.
+        sheet = next((name for name, size in sizes.items() if 5 * size >= max(sizes.values())), 1)
+        if len(sizes) > 1:
+            warn(f"The workbook has the sheets {listing(sizes)}. {sheet!r} was read; choose another with --sheet.")
     known = {str(number): cells for number, cells in enumerate(sheets.values(), 1)} | sheets
     if str(sheet) not in known:
         raise ValueError(f"It has no sheet {sheet!r}. --sheet takes a number from 1, or one of {listing(sheets)}.")

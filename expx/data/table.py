@@ -1,5 +1,6 @@
 """From a user's table to the numbers and the schema that estimators work with."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, get_args
@@ -108,6 +109,14 @@ def _reasons(ignored: dict[Name, str]) -> str:
     return listing(ignored, show=lambda name: f"{name!r} ({ignored[name]})")
 
 
+def _lookalike_labels(column: Column) -> list[list[Any]]:
+    """Labels that may be slips of the keyboard. They are not merged: the genotypes AA and Aa do differ."""
+    groups: dict[str, list[Any]] = {}
+    for label in column.labels or ():
+        groups.setdefault(unicodedata.normalize("NFKC", str(label)).casefold().rstrip("."), []).append(label)
+    return [group for group in groups.values() if len(group) > 1]
+
+
 def _notices(table: Table) -> list[str]:
     schema, names = table.schema, table.schema.names
     notices = []
@@ -115,6 +124,9 @@ def _notices(table: Table) -> list[str]:
         notices.append(f"These columns are not variables and were left out: {_reasons(schema.ignored)}.")
     if constant := [column.name for column in schema.columns if column.kind == "constant"]:
         notices.append(f"These columns are constant or empty, so they depend on nothing: {listing(constant)}.")
+    if alike := [(column.name, group) for column in schema.columns for group in _lookalike_labels(column)]:
+        groups = listing(alike, show=lambda found: f"{listing(found[1])} in {found[0]!r}")
+        notices.append(f"These labels look alike but count as different categories: {groups}.")
     if copies := find_copies(table.values):
         groups = listing(copies, show=lambda group: f"({listing(names[position] for position in group)})")
         notices.append(

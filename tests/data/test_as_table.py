@@ -188,6 +188,11 @@ def test_a_polars_datetime_is_not_a_variable():
         assert as_table(pl.DataFrame({"t": moments, "a": [1, 3, 2], "b": [0.5, 0.1, 2.0]})).schema.names == ["a", "b"]
 
 
+def test_labels_that_look_alike_are_named():
+    with pytest.warns(DataWarning, match=r"look alike.*'Bern', 'Bern\.', 'bern' in 'city'"):
+        as_table(noise().assign(city=np.resize(["Bern", "Lima", "bern", "Bern."], N)))
+
+
 def test_constant_and_empty_columns_are_kept_and_named():
     with pytest.warns(DataWarning, match="constant or empty.*'one', 'void', 'word', 'none'"):
         table = as_table(noise().assign(one=1, void=np.nan, word="w", none=None))

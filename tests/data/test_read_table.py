@@ -93,11 +93,12 @@ def test_npy_and_missing_codes(tmp_path):
 def test_excel(tmp_path):
     path = tmp_path / "t.xlsx"
     with pd.ExcelWriter(path) as workbook:
+        pd.DataFrame({"About": ["A study"]}).to_excel(workbook, sheet_name="cover", index=False)
         sample().to_excel(workbook, sheet_name="data", index=False, startrow=2, startcol=1)
         pd.DataFrame({"a": [1.234, 2.345], "b": ["1,5", "2,5"]}).to_excel(workbook, sheet_name="more", index=False)
     with pytest.warns(DataWarning, match="'data', 'more'.*--sheet"):
         assert_is_sample(read_table(path))
-    assert read_table(path, sheet=2).to_dict("list") == {"a": [1.234, 2.345], "b": [1.5, 2.5]}
+    assert read_table(path, sheet=3).to_dict("list") == {"a": [1.234, 2.345], "b": [1.5, 2.5]}
     with pytest.raises(ValueError, match="no sheet 'x'"):
         read_table(path, sheet="x")
 
