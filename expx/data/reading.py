@@ -14,7 +14,7 @@ from expx.data.schema import unknown_column
 from expx.data.writing import FilePath
 
 # The bytes, their text, its cells and the numbers are all held at one point.
-_BYTES_PER_TEXT_BYTE = 5
+_BYTES_PER_TEXT_BYTE = 7
 
 
 def read_table(
