@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
+from threading import Lock
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads the BLAS that Numba calls, so that the controller sees it)
@@ -18,14 +20,38 @@ Result = TypeVar("Result")
 PROGRESS_DELAY_SECONDS = 2.0
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+class _SingleThreadedBlas:
+    """A context in which BLAS keeps to one thread, so that it does not compete with ours.
+
+    The limit is global to the process, so overlapping users share it and the last one out lifts it.
+    """
+
+    def __init__(self) -> None:
+        self.lock, self.users = Lock(), 0
+
+    @cached_property
+    def pools(self) -> ThreadpoolController:
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.limit = self.pools.limit(limits=1, user_api="blas")
+            self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limit.restore_original_limits()
 
 
-def single_threaded_blas() -> Any:
-    """A context in which BLAS keeps to one thread, so that it does not compete with ours."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+_BLAS = _SingleThreadedBlas()
+
+
+def single_threaded_blas() -> AbstractContextManager[None]:
+    """Hold BLAS to one thread within a `with` block."""
+    return _BLAS
 
 
 @dataclass(frozen=True)
@@ -35,7 +61,7 @@ class Workers:
     n_jobs: int | None = None
     client: Any = None
 
-    @property
+    @cached_property
     def threads(self) -> int:
         """The number of local threads."""
         return int(effective_n_jobs(-1 if self.n_jobs is None else self.n_jobs))
@@ -65,12 +91,15 @@ class Workers:
         return iter(tqdm(results, label, len(items), leave=False, delay=PROGRESS_DELAY_SECONDS, disable=None))
 
     def _on_threads(self, task: Callable[..., Result], shared: Any, items: Sequence[Any]) -> Iterator[Result]:
-        if self.threads == 1 or len(items) <= 1:
-            yield from (task(shared, item) for item in items)
-            return
-        with single_threaded_blas(), ThreadPoolExecutor(self.threads) as pool:
-            # Closing the iterator cancels the tasks that have not started, which keeps Ctrl-C prompt.
-            yield from pool.map(lambda item: task(shared, item), items)
+        with single_threaded_blas():
+            if self.threads == 1 or len(items) <= 1:
+                yield from (task(shared, item) for item in items)
+                return
+            pool = ThreadPoolExecutor(self.threads)
+            try:
+                yield from pool.map(lambda item: task(shared, item), items)
+            finally:  # Not waiting for the running tasks keeps Ctrl-C prompt.
+                pool.shutdown(wait=False, cancel_futures=True)
 
     def _on_cluster(self, task: Callable[..., Result], shared: Any, items: Sequence[Any]) -> Iterator[Result]:
         from expx.cluster import map_on_cluster

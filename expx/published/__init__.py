@@ -1,0 +1,1 @@
+"""The Expxorcist exactly as published: a fixed base measure, and m cosines for every edge."""

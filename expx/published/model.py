@@ -1,0 +1,54 @@
+"""The fitted node conditionals of the published estimator."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from expx.published.basis import CosineBasis
+from expx.solver.partition import interpolate, tabulate
+
+ROWS_PER_BLOCK = 4096
+
+
+@dataclass(frozen=True)
+class NodewiseModel:
+    """f(x_s | rest) ∝ exp(B_s(x_s)·η_s + C_s(x_s)). Row s of `coef` holds B_s in its own group, and η_s in the rest."""
+
+    basis: CosineBasis
+    coef: sparse.csr_array
+
+    def curve(self, node: int, column: int, x: np.ndarray) -> np.ndarray:
+        """The function of `column` in `node`'s conditional: B_s if they are the same, else its term of η_s."""
+        size = self.basis.size
+        first, last = self.coef.indptr[node : node + 2]
+        features, values = self.coef.indices[first:last], self.coef.data[first:last]
+        inside = features // size == column
+        return np.asarray(values[inside] @ self.basis.cosines(column, x)[features[inside] % size])
+
+    def interaction(self, s: int, t: int, x_s: np.ndarray, x_t: np.ndarray) -> np.ndarray:
+        """The edge's log-potential on two grids, averaged over its two conditionals."""
+        forward = np.outer(self.curve(s, s, x_s), self.curve(s, t, x_t))
+        return 0.5 * (forward + np.outer(self.curve(t, s, x_s), self.curve(t, t, x_t)))
+
+    def conditional_log_density(self, values: np.ndarray) -> np.ndarray:
+        """log f(x_s | rest) for every cell, NaN where it is missing."""
+        blocks = range(0, len(values), ROWS_PER_BLOCK)
+        return np.concatenate([self._score_block(values[first : first + ROWS_PER_BLOCK]) for first in blocks])
+
+    def _score_block(self, values: np.ndarray) -> np.ndarray:
+        basis, result = self.basis, np.empty(values.shape)
+        features = basis.features(values)
+        totals = self.coef @ features
+        for s, (x, at_nodes, log_measure) in enumerate(zip(values.T, *basis.quadrature(), strict=True)):
+            own = slice(s * basis.size, (s + 1) * basis.size)
+            shape = self.coef[[s]].toarray()[0, own]
+            observed = shape @ features[own]
+            eta = 1.0 + totals[s] - observed
+            partition = interpolate(tabulate(shape @ at_nodes, log_measure, eta.min(), eta.max()), eta)[0]
+            beyond = np.maximum(basis.low[s] - x, x - basis.high[s]) / basis.scale[s]
+            with np.errstate(divide="ignore", over="ignore"):
+                inside = np.log1p(-basis.outside[s]) + observed * eta + basis.log_base(s, x) - partition
+                tail = np.log(basis.outside[s] / (2 * basis.scale[s])) - 2 * np.log1p(np.maximum(beyond, 0))
+            result[:, s] = np.where(np.isnan(x) | (beyond > 0), tail, inside)
+        return result

@@ -1,0 +1,75 @@
+"""What the path needs to know of a family of node problems."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+
+@dataclass
+class Block:
+    """The state of some consecutive nodes, which a problem improves in place."""
+
+    nodes: range
+    rows: np.ndarray  # Node b of the block owns the rows rows[b]:rows[b + 1] of `coef` and `gradient`.
+    coef: np.ndarray
+    gradient: np.ndarray
+    working: np.ndarray
+    loss: np.ndarray
+    residual: np.ndarray
+
+
+class Problem(Protocol):
+    """For each node s, a smooth loss in coefficients that fall into one group for each column t."""
+
+    @property
+    def starts(self) -> np.ndarray:
+        """Group t owns the features starts[t]:starts[t + 1]."""
+
+    @property
+    def outputs(self) -> np.ndarray:
+        """Node s owns the rows outputs[s]:outputs[s + 1] of the coefficients."""
+
+    @property
+    def own_factor(self) -> float:
+        """The penalty factor of a node's own group: infinite where it has none."""
+
+    def improve(
+        self, block: Block, pending: np.ndarray, thresholds: np.ndarray, tolerance: np.ndarray, max_steps: int
+    ) -> None:
+        """Solve the pending nodes on their working sets, then refresh their loss, residual and whole gradient."""
+
+    def log_loss(self, loss: np.ndarray) -> np.ndarray:
+        """Each node's mean negative log-likelihood, up to a constant, given its loss."""
+
+    def on_device(self, xp: Any) -> Any:
+        """The same loss for the batched solver, on the array library `xp`."""
+
+
+def _no_pairs() -> np.ndarray:
+    return np.empty((0, 2), np.int64)
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """A factor for each edge: `by_size[k_s, k_t]` for groups of those sizes, 0 if required, infinite if forbidden."""
+
+    sizes: np.ndarray
+    by_size: np.ndarray | None = None
+    required: np.ndarray = field(default_factory=_no_pairs)
+    forbidden: np.ndarray = field(default_factory=_no_pairs)
+
+    def factors(self, nodes: range, own: float) -> np.ndarray:
+        """The (len(nodes), p) factors of a block, with `own` on the diagonal."""
+        here = np.arange(nodes.start, nodes.stop)
+        if self.by_size is None:
+            result = np.ones((len(here), len(self.sizes)))
+        else:
+            result = self.by_size[self.sizes[here]][:, self.sizes]
+        for pairs, factor in ((self.required, 0.0), (self.forbidden, np.inf)):
+            for s, t in (pairs.T, pairs.T[::-1]) if len(pairs) else ():
+                inside = (s >= nodes.start) & (s < nodes.stop)
+                result[s[inside] - nodes.start, t[inside]] = factor
+        result[:, self.sizes == 0] = result[self.sizes[here] == 0] = np.inf
+        result[here - nodes.start, here] = np.where(self.sizes[here] > 0, own, np.inf)
+        return result

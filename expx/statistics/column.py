@@ -1,0 +1,216 @@
+"""One round of learning for one column: correlate its dictionary with the probes, then choose its statistics."""
+
+import numpy as np
+
+from expx.kernels import kernel
+from expx.statistics.evidence import dot, fit_hypothesis, promise, remove, slab_variances
+
+# Each hypothesis: its centre (0 the normal score, 1 the log-density, 2 none), the share of the statistic's
+# variance that is left free, and the power of the dictionary's prior that spreads that share (higher is smoother).
+HYPOTHESES = np.array([[0, 0, 1], [1, 0, 1], [0, 0.1, 2], [1, 0.1, 1], [2, 1, 2], [2, 1, 0.7]])
+NORMAL_SCORE, LOG_DENSITY, FIRST_FREE = 0, 1, 4
+MOST_PROBES = 24
+ROWS_PER_CHUNK = 2048
+SURE_PROBE = 12.0
+
+
+@kernel
+def _chunk(rows: np.ndarray, chosen: np.ndarray, position: np.ndarray, first: int) -> np.ndarray:
+    """Part of the chosen rows, zeroed where this column is missing."""
+    result = np.empty((len(chosen), min(ROWS_PER_CHUNK, len(position) - first)), np.float32)
+    here = position[first:]
+    for j in range(len(chosen)):
+        source, target = rows[chosen[j]][first:], result[j]
+        for i in range(len(target)):
+            target[i] = source[i] if here[i] >= 0 else 0.0
+    return result
+
+
+@kernel
+def correlate(
+    table: np.ndarray, position: np.ndarray, root_weights: np.ndarray, probes: np.ndarray, chosen: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The z-scores (probes, d) of the chosen probes against a column's dictionary, and the probes' norms."""
+    width = table.shape[1]
+    scores, norms = np.zeros((len(chosen), width)), np.full(len(chosen), 1e-9)
+    for first in range(0, len(position), ROWS_PER_CHUNK):
+        part = _chunk(probes, chosen, position, first)
+        own = np.empty((part.shape[1], width), np.float32)
+        for i in range(len(own)):
+            where = max(position[first + i], np.float32(0.0))
+            lower, upper, target = table[int(where)], table[int(where) + 1], own[i]
+            above = (where - np.floor(where)) * root_weights[first + i]
+            below = root_weights[first + i] - above
+            for a in range(width):
+                target[a] = below * lower[a] + above * upper[a]
+        product = part @ own
+        for j in range(len(chosen)):
+            total, row = np.float32(0.0), part[j]
+            for i in range(len(row)):
+                total += row[i] * row[i]
+            norms[j] += total
+            for a in range(width):
+                scores[j, a] += product[j, a]
+    for j in range(len(chosen)):
+        norms[j] = np.sqrt(norms[j])
+        for a in range(width):
+            scores[j, a] /= norms[j]
+    return scores, norms
+
+
+@kernel
+def independent_probes(
+    scores: np.ndarray,
+    norms: np.ndarray,
+    chance: np.ndarray,
+    known: np.ndarray,
+    prior: np.ndarray,
+    position: np.ndarray,
+    probes: np.ndarray,
+    chosen: np.ndarray,
+) -> np.ndarray:
+    """Pick the most promising probes, and rid each one's scores of what the sure ones before it explain.
+
+    Without this a market factor would be counted once for every stock that carries it.
+    """
+    shrink, charge = np.empty(len(prior)), 0.0
+    for a in range(len(prior)):
+        shrink[a] = 40.0 * prior[a] / (1.0 + 40.0 * prior[a])
+        charge += np.log1p(40.0 * prior[a])
+    merit = np.empty(len(chosen))
+    for j in range(len(chosen)):
+        merit[j] = promise(scores[j], known, shrink, charge) + 2.0 * np.log(chance[j])
+    picked = np.empty(min(MOST_PROBES, len(chosen)), np.int64)
+    for k in range(len(picked)):
+        picked[k] = np.argmax(merit)
+        merit[picked[k]] = -np.inf
+    count = len(picked)
+    gram = np.zeros((count, count))
+    for first in range(0, len(position), ROWS_PER_CHUNK):
+        part = _chunk(probes, chosen[picked], position, first)
+        product = part @ part.T
+        for j in range(count):
+            for k in range(count):
+                gram[j, k] += product[j, k] / (norms[picked[j]] * norms[picked[k]])
+    left = np.ones(count, np.bool_)
+    for _ in range(count):
+        best, best_merit = -1, -np.inf
+        for j in range(count):
+            if left[j] and gram[j, j] > 0.05:
+                value = promise(scores[picked[j]] / np.sqrt(gram[j, j]), known, shrink, charge)
+                if value > SURE_PROBE and value + 2.0 * np.log(chance[picked[j]]) > best_merit:
+                    best, best_merit = j, value + 2.0 * np.log(chance[picked[j]])
+        if best < 0:
+            break
+        left[best] = False
+        for j in range(count):
+            if left[j]:
+                slope = gram[j, best] / gram[best, best]
+                for a in range(scores.shape[1]):
+                    scores[picked[j], a] -= slope * scores[picked[best], a]
+                for k in range(count):
+                    gram[j, k] -= slope * gram[best, k]
+    for j in range(count):
+        scale = 1.0 / np.sqrt(gram[j, j]) if gram[j, j] > 0.05 else 0.0
+        for a in range(scores.shape[1]):
+            scores[picked[j], a] *= scale
+    return picked
+
+
+@kernel
+def choose_statistics(
+    scores: np.ndarray,
+    chance: np.ndarray,
+    owner: np.ndarray,
+    rows: float,
+    landmarks: np.ndarray,
+    prior: np.ndarray,
+    log_odds: np.ndarray,
+    hunch: np.ndarray,
+    directions: np.ndarray,
+    evidence: np.ndarray,
+    spent: np.ndarray,
+) -> tuple[int, float]:
+    """Add statistics to `directions` while the evidence supports another, then one more row: the best free shape left.
+
+    Return the number of statistics and that last shape's evidence. `hunch` is a start for the free shapes.
+    log_odds and evidence are (2, hypotheses): for the first statistic, and for a further one against none.
+    """
+    slabs, width = slab_variances(rows), len(prior)
+    shapes, costs = np.zeros((len(HYPOTHESES), width)), np.zeros((len(HYPOTHESES), len(scores)))
+    values = np.empty(len(HYPOTHESES))
+    count = 0
+    while True:
+        taken, slot = directions[:count], min(count, 1)
+        for h in range(len(HYPOTHESES)):
+            values[h] = _try_hypothesis(h, scores, chance, slabs, landmarks, prior, taken, hunch, shapes[h], costs[h])
+            if count == slot:
+                evidence[slot, h] = values[h]
+        winner = np.argmax(values + log_odds[slot])
+        finished = count == len(directions) - 1 or (count > 0 and values[winner] + log_odds[slot, winner] <= 0.0)
+        if finished:
+            winner = FIRST_FREE + np.argmax(values[FIRST_FREE:])
+        if values[winner] == -np.inf:
+            return count, -np.inf
+        for a in range(width):
+            directions[count, a] = shapes[winner, a]
+        for j in range(len(scores)):
+            spent[count, owner[j]] += costs[winner, j]
+            if dot(scores[j], scores[j]) - remove(scores[j], directions[count : count + 1]) > 16.0:
+                for k in range(len(scores)):  # A known neighbour is far likelier than a stranger to act again.
+                    if owner[k] == owner[j]:
+                        chance[k] = max(chance[k], 0.1)
+        if finished:
+            return count, values[winner]
+        count += 1
+
+
+@kernel
+def _try_hypothesis(
+    h: int,
+    scores: np.ndarray,
+    chance: np.ndarray,
+    slabs: np.ndarray,
+    landmarks: np.ndarray,
+    prior: np.ndarray,
+    taken: np.ndarray,
+    hunch: np.ndarray,
+    u: np.ndarray,
+    cost: np.ndarray,
+) -> float:
+    """The evidence for a statistic orthogonal to those `taken`, whose unit direction is left in `u`."""
+    landmark, freedom, width = int(HYPOTHESES[h, 0]), HYPOTHESES[h, 1], len(prior)
+    variance, centre, total = np.zeros(width), np.zeros(width), 0.0
+    for a in range(width):
+        untaken = 1.0
+        for direction in taken:
+            untaken -= direction[a] ** 2
+        variance[a] = prior[a] ** HYPOTHESES[h, 2] * (untaken if untaken > 1e-6 else 0.0)
+        total += variance[a]
+    if total == 0.0:
+        return -np.inf
+    for a in range(width):
+        variance[a] *= freedom / total
+        u[a] = landmarks[landmark, a] if landmark < 2 else hunch[a]
+    length = remove(u, taken)
+    if landmark == 2 and (length < 0.5 or h == FIRST_FREE):  # Start from the probe that suits this prior best.
+        strongest, start = -np.inf, 0
+        for j in range(len(scores)):
+            merit = 2.0 * np.log(chance[j])
+            for a in range(width):
+                merit += scores[j, a] ** 2 * variance[a] / (variance[a] + 0.025)
+            if merit > strongest:
+                strongest, start = merit, j
+        for a in range(width):
+            u[a] = scores[start, a] * variance[a] / (variance[a] + 0.025) + 1e-6 * variance[a]
+        length = remove(u, taken)
+    if length < (0.2 if landmark < 2 else 1e-20):
+        return -np.inf
+    for a in range(width):
+        u[a] /= np.sqrt(length)
+        centre[a] = u[a] * np.sqrt(1.0 - freedom)
+    value = fit_hypothesis(scores, chance, slabs, centre, variance, u, cost)
+    length = remove(u, taken)
+    for a in range(width):
+        u[a] /= np.sqrt(length + 1e-300)
+    return value if length > 1e-20 else -np.inf

@@ -1,0 +1,105 @@
+"""The Bayesian choice of one column's statistics, given how other columns' functions correlate with its dictionary.
+
+Each such function is a probe. Probe j yields z-scores m_j = a_j·u + noise, where u holds the coefficients of a
+statistic and the loading a_j is zero unless the probe belongs to a neighbour. A hypothesis is a Gaussian prior
+on u. Variational Bayes gives each one's evidence, which charges a free shape for its freedom.
+"""
+
+import numpy as np
+
+from expx.kernels import kernel
+
+VARIATIONAL_STEPS = 12
+SLAB_CORRELATIONS = (0.1, 0.25, 0.6)
+
+
+@kernel
+def slab_variances(rows: float) -> np.ndarray:
+    """The variances of a neighbour's loading: weak, moderate and strong."""
+    result = np.empty(len(SLAB_CORRELATIONS))
+    for k in range(len(result)):
+        result[k] = max(rows * SLAB_CORRELATIONS[k] ** 2, 4.0 * (k + 1))
+    return result
+
+
+@kernel
+def _loading(z: float, size: float, chance: float, slabs: np.ndarray) -> tuple[float, float, float]:
+    """A probe's log-evidence and the posterior E a and E a², where z = E u · m and size = E ‖u‖²."""
+    shift = 0.5 * z * z * slabs[-1] / (1.0 + slabs[-1] * size)
+    total, mean, square = (1.0 - chance) * np.exp(-shift), 0.0, 0.0
+    for slab in slabs:
+        variance = slab / (1.0 + slab * size)
+        weight = chance / len(slabs) * np.sqrt(variance / slab) * np.exp(0.5 * z * z * variance - shift)
+        total += weight
+        mean += weight * variance * z
+        square += weight * variance * (1.0 + variance * z * z)
+    return shift + np.log(total), mean / total, square / total
+
+
+@kernel
+def dot(left: np.ndarray, right: np.ndarray) -> float:
+    total = 0.0
+    for a in range(len(left)):
+        total += left[a] * right[a]
+    return total
+
+
+@kernel
+def fit_hypothesis(
+    scores: np.ndarray,
+    chance: np.ndarray,
+    slabs: np.ndarray,
+    centre: np.ndarray,
+    variance: np.ndarray,
+    u: np.ndarray,
+    spent: np.ndarray,
+) -> float:
+    """The evidence for u ~ N(centre, diag(variance)), starting from `u` and leaving the posterior mean there.
+
+    spent[j] becomes the degrees of freedom that were fitted to probe j's noise.
+    """
+    probes, width = scores.shape
+    doubt, divergence, evidence, pull = 0.0, 0.0, -np.inf, np.empty(width)
+    for step in range(VARIATIONAL_STEPS + 1):
+        size, information, total = dot(u, u) + doubt, 0.0, -divergence
+        pull.fill(0.0)
+        for j in range(probes):
+            log_factor, mean, square = _loading(dot(u, scores[j]), size, chance[j], slabs)
+            total += log_factor
+            information += square
+            spent[j] = mean * mean * doubt * size / (size - doubt + 1e-12)
+            for a in range(width):
+                pull[a] += mean * scores[j, a]
+        settled = step > 1 and total < evidence + 0.03
+        evidence = total
+        if settled or step == VARIATIONAL_STEPS or not variance.any():
+            break
+        doubt, divergence = 0.0, 0.0
+        for a in range(width):
+            kept = 1.0 / (1.0 + information * variance[a])
+            surprise = kept * (pull[a] - information * centre[a])
+            u[a] = centre[a] + variance[a] * surprise
+            doubt += variance[a] * kept
+            divergence += 0.5 * (kept + variance[a] * surprise**2 - 1.0 - np.log(kept))
+    return evidence
+
+
+@kernel
+def remove(vector: np.ndarray, directions: np.ndarray) -> float:
+    """Make `vector` orthogonal to the orthonormal rows of `directions`; return its squared length."""
+    for direction in directions:
+        overlap = dot(vector, direction)
+        for a in range(len(vector)):
+            vector[a] -= overlap * direction[a]
+    return dot(vector, vector)
+
+
+@kernel
+def promise(scores: np.ndarray, known: np.ndarray, shrink: np.ndarray, charge: float) -> float:
+    """Roughly twice a probe's best log-evidence: along a known direction, or for any smooth shape."""
+    best = -charge
+    for a in range(len(scores)):
+        best += shrink[a] * scores[a] ** 2
+    for direction in known:
+        best = max(best, dot(scores, direction) ** 2 - 3.0)
+    return best

@@ -1,0 +1,201 @@
+"""Learn every column's statistics together, in rounds: each column listens to what the others have found so far."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, softmax
+
+from expx.kernels import kernel
+from expx.statistics.column import HYPOTHESES, choose_statistics, correlate, independent_probes
+from expx.statistics.dictionary import Dictionary
+from expx.statistics.moments import screen_pairs
+from expx.statistics.probes import Probes, arrange_probes, cancel_copula, cancel_echo, hermite_projector, show_probes
+from expx.workers import Workers
+
+MOST_STATISTICS = 5
+MOST_ROUNDS = 8
+EXTRA_PROBES = 4
+SETTLED = 0.01
+NEARLY_NORMAL = 0.95
+FURTHER_ODDS = -5.0  # At most: a needless statistic dilutes every test of its column.
+LISTENING_BUDGET = 4e6
+LEARNING_CELLS = 10_000_000  # Shapes are learned from at most this many cells, though never fewer rows than:
+LEARNING_ROWS = 20_000
+SCREENING_FLOPS = 1.5e11
+# Pseudo-counts of columns for each hypothesis, and for having no further statistic.
+FIRST_COUNTS = np.array([1.5, 0.5, 0.2, 0.1, 0.2, 0.2])
+FURTHER_COUNTS = np.array([0.2, 0.1, 0.05, 0.05, 0.1, 0.1, 10.0])
+
+
+@dataclass(frozen=True)
+class LearnedStatistics:
+    """Column s has the statistics tables[s, :sizes[s]], given at the states of its grid.
+
+    optimism[s, t] is how much learning s's statistics is expected to have added to the pair's χ².
+    """
+
+    tables: np.ndarray
+    sizes: np.ndarray
+    optimism: sparse.csr_array
+
+
+class _Beliefs(NamedTuple):
+    """Each column's statistics, followed by a hunch; and what each row of them cost at each candidate."""
+
+    directions: np.ndarray
+    sizes: np.ndarray
+    hunch_evidence: np.ndarray
+    evidence: np.ndarray
+    candidates: np.ndarray
+    spent: np.ndarray
+
+
+class _Columns(NamedTuple):
+    """What stays the same from round to round."""
+
+    tables: np.ndarray
+    position: np.ndarray
+    root_weights: np.ndarray
+    rows: float
+    landmarks: np.ndarray
+    prior: np.ndarray
+    hermite: np.ndarray
+    fixed: np.ndarray
+
+
+def learn_statistics(
+    dictionary: Dictionary, weights: np.ndarray, fixed: np.ndarray, workers: Workers, xp: Any = np
+) -> LearnedStatistics:
+    """Choose the statistics of every column. Columns marked `fixed`, the categorical ones, keep all their functions."""
+    (columns, width), prior, landmarks = dictionary.prior.shape, dictionary.prior, dictionary.landmarks
+    sample = slice(None, None, -(-len(weights) // max(LEARNING_ROWS, LEARNING_CELLS // columns)))
+    position, root_weights = np.ascontiguousarray(dictionary.position[:, sample]), np.sqrt(weights[sample])
+    rows, observed, projector = weights[sample].sum(), (position >= 0).mean(1).clip(1e-9), hermite_projector(dictionary)
+    hermite = projector.transpose(0, 2, 1) @ dictionary.tables
+    tables = dictionary.tables.astype(np.float32)
+    data = _Columns(tables, position, root_weights.astype(np.float32), rows, landmarks, prior, hermite, fixed)
+    # Columns with a lumpy density, one that is no cubic in the normal score, pool their experience apart.
+    lumpy = ((hermite[:, :3] @ landmarks[:, 1, :, None]) ** 2).sum((1, 2)) < 0.5
+    breadth = int(np.clip(np.sqrt(SCREENING_FLOPS / position.shape[1]) / columns, 6, 14))
+    listened = min(columns - 1, int(np.clip(LISTENING_BUDGET / position.size, 12, 64)))
+    everyone = np.arange(listened) + (np.arange(listened) >= np.arange(columns)[:, None])
+    beliefs, screened = _blank(width, everyone), None
+
+    for round_number in range(MOST_ROUNDS):
+        log_odds, posterior = _pool(beliefs.evidence, lumpy, beliefs.sizes > 0)
+        # Screening again pays only if the columns now lead with other functions than they first showed.
+        moved = round_number == 2 and screened is not None and _drift(screened, beliefs.directions[:, :1]) > 0.1
+        screens = listened < columns - 1 and (round_number == 0 or moved)
+        shown = min(width, breadth if screens or round_number == 0 else beliefs.sizes.max() + EXTRA_PROBES)
+        hunch_chance = np.maximum(expit(beliefs.hunch_evidence), 0.1)
+        arranged = arrange_probes(
+            beliefs.directions, beliefs.sizes, hunch_chance, landmarks, posterior, prior, fixed, shown
+        )
+        probes = show_probes(dictionary, *arranged, projector, position, root_weights / rows**0.25, workers)
+        candidates = beliefs.candidates
+        if screens:
+            screened = probes.directions[:, :1]
+            candidates = screen_pairs(probes.values.reshape(columns, shown, -1), observed, listened, workers, xp)
+        earlier, beliefs = beliefs, _blank(width, candidates)
+        blocks = workers.blocks(columns, max(1, min(64, 200_000 // position.shape[1])))
+        workers.local().map(_relearn_block, (data, log_odds, probes, earlier, beliefs), blocks, "Learning statistics")
+        del probes
+        if round_number and _drift(_statistics(earlier), _statistics(beliefs)) < SETTLED:
+            break
+
+    sizes = np.where(fixed, (prior > 0).sum(1), beliefs.sizes)
+    directions = np.zeros((columns, max(sizes.max(), MOST_STATISTICS + 1), width))
+    directions[:, : MOST_STATISTICS + 1] = _statistics(beliefs)
+    directions[fixed] = np.eye(directions.shape[1], width)
+    spent = (beliefs.spent * (np.arange(MOST_STATISTICS + 1) < beliefs.sizes[:, None])[..., None]).sum(1)
+    layout = beliefs.candidates.ravel(), listened * np.arange(columns + 1)
+    optimism = sparse.csr_array((spent.ravel(), *layout), (columns, columns))
+    return LearnedStatistics(dictionary.tabulate(directions[:, : max(sizes.max(), 1)]), sizes, optimism)
+
+
+def _blank(width: int, candidates: np.ndarray) -> _Beliefs:
+    columns, slots = len(candidates), MOST_STATISTICS + 1
+    return _Beliefs(
+        np.zeros((columns, slots, width)),
+        np.zeros(columns, np.int64),
+        np.zeros(columns),
+        np.full((columns, 2, len(HYPOTHESES)), -np.inf),
+        candidates,
+        np.zeros((columns, slots, candidates.shape[1])),
+    )
+
+
+def _statistics(beliefs: _Beliefs) -> np.ndarray:
+    """The directions without the hunches."""
+    return np.asarray(beliefs.directions * (np.arange(MOST_STATISTICS + 1) < beliefs.sizes[:, None])[..., None])
+
+
+def _drift(old: np.ndarray, new: np.ndarray) -> float:
+    """The mean share of a column's span that differs between two sets of orthonormal directions."""
+    kept = ((old @ new.transpose(0, 2, 1)) ** 2).sum((1, 2))
+    return float(np.mean(1 - (kept + 1e-9) / (np.maximum((old**2).sum((1, 2)), (new**2).sum((1, 2))) + 1e-9)))
+
+
+def _pool(evidence: np.ndarray, group: np.ndarray, learned: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Empirical Bayes over columns: each column's prior log-odds, and its posterior for its first statistic."""
+    log_odds, posterior = np.empty(evidence.shape), np.tile(FIRST_COUNTS / FIRST_COUNTS.sum(), (len(evidence), 1))
+    for members in (group, ~group):
+        heard = members & learned
+        further = np.column_stack([evidence[heard, 1], np.zeros(heard.sum())])
+        for slot, (counts, seen) in enumerate(((FIRST_COUNTS, evidence[heard, 0]), (FURTHER_COUNTS, further))):
+            share, likelihood = counts / counts.sum(), softmax(seen, axis=1)
+            for _ in range(15):
+                belief = likelihood * share
+                belief /= belief.sum(1, keepdims=True)
+                share = (counts + belief.sum(0)) / (counts.sum() + len(belief))
+            log_odds[members, slot] = np.log(share[: len(HYPOTHESES)] / share[-1])
+            if slot == 0:
+                posterior[heard] = belief
+    log_odds[:, 1] = np.minimum(log_odds[:, 1], FURTHER_ODDS)
+    return log_odds, posterior
+
+
+def _relearn_block(shared: tuple[_Columns, np.ndarray, Probes, _Beliefs, _Beliefs], block: range) -> None:
+    _relearn(block.start, block.stop, *shared)
+
+
+@kernel
+def _relearn(
+    first: int, last: int, data: _Columns, log_odds: np.ndarray, probes: Probes, earlier: _Beliefs, later: _Beliefs
+) -> None:
+    shown, listened = probes.chance.shape[1], later.candidates.shape[1]
+    chosen, chance = np.empty(listened * shown, np.int64), np.empty(listened * shown)
+    for s in range(first, last):
+        if data.fixed[s] or data.prior[s, 0] == 0.0:
+            continue
+        for j in range(len(chosen)):
+            t = later.candidates[s, j // shown]
+            chosen[j], chance[j] = t * shown + j % shown, probes.chance[t, j % shown]
+        scores, norms = correlate(data.tables[s], data.position[s], data.root_weights, probes.values, chosen)
+        known = probes.directions[s, : earlier.sizes[s] + 3]
+        for c in range(listened):
+            t, heard = later.candidates[s, c], scores[c * shown : (c + 1) * shown]
+            if min(abs(probes.hermite[s, 0, 0]), abs(probes.hermite[t, 0, 0])) > NEARLY_NORMAL:
+                cancel_copula(heard, norms[c * shown] * data.rows**0.25, data.hermite[s], probes.hermite[t])
+            for back in range(listened):
+                if earlier.candidates[t, back] == s:
+                    for k in range(min(earlier.sizes[t] + 1, shown)):
+                        cancel_echo(heard[k], known, earlier.spent[t, k, back])
+        picked = independent_probes(
+            scores, norms, chance, known, data.prior[s], data.position[s], probes.values, chosen
+        )
+        later.sizes[s], later.hunch_evidence[s] = choose_statistics(
+            scores[picked],
+            chance[picked],
+            picked // shown,
+            data.rows,
+            data.landmarks[s],
+            data.prior[s],
+            log_odds[s],
+            earlier.directions[s, 0],
+            later.directions[s],
+            later.evidence[s],
+            later.spent[s],
+        )

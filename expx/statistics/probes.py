@@ -1,0 +1,115 @@
+"""Probes: the few functions that each column shows to the others while statistics are being learned."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import eval_hermitenorm, factorial
+
+from expx.kernels import kernel
+from expx.statistics.dictionary import Dictionary, evaluate
+from expx.statistics.evidence import dot, remove
+from expx.workers import Workers
+
+PROBE_LIMIT = 2.5  # Probes are clipped, or two columns' extreme rows could meet by chance and pass for a shape.
+EXPECTED_DEGREE = 3.0
+HERMITE_ORDERS = np.arange(1, 6)
+
+
+class Probes(NamedTuple):
+    """For (p, shown) probes: their coefficients, the chance that each acts on a given column, and their values.
+
+    `hermite` (p, shown, orders) expands them in Hermite polynomials of the normal score.
+    """
+
+    directions: np.ndarray
+    chance: np.ndarray
+    hermite: np.ndarray
+    values: np.ndarray
+
+
+def hermite_projector(dictionary: Dictionary) -> np.ndarray:
+    """(p, states, orders): multiplying a tabulated function by it gives the function's Hermite coefficients."""
+    polynomials = eval_hermitenorm(HERMITE_ORDERS, dictionary.score[..., None]) / np.sqrt(factorial(HERMITE_ORDERS))
+    return np.asarray(dictionary.mass[..., None] * polynomials)
+
+
+def show_probes(
+    dictionary: Dictionary,
+    directions: np.ndarray,
+    chance: np.ndarray,
+    projector: np.ndarray,
+    position: np.ndarray,
+    scale: np.ndarray,
+    workers: Workers,
+) -> Probes:
+    """Clip, standardise and evaluate the probes."""
+    columns, shown = chance.shape
+    tables, mass = dictionary.tabulate(directions).clip(-PROBE_LIMIT, PROBE_LIMIT), dictionary.mass[..., None]
+    tables -= tables @ mass
+    tables /= np.sqrt(tables**2 @ mass + 1e-12)
+    values = evaluate(tables, np.full(columns, shown), position, scale, workers)
+    return Probes(directions, chance * min(0.3, EXPECTED_DEGREE / columns), tables @ projector, values)
+
+
+@kernel
+def arrange_probes(
+    learned: np.ndarray,
+    sizes: np.ndarray,
+    hunch_chance: np.ndarray,
+    landmarks: np.ndarray,
+    posterior: np.ndarray,
+    prior: np.ndarray,
+    fixed: np.ndarray,
+    shown: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Orthonormal probes: a column's statistics, its hunch, its two landmarks, then its smoothest functions."""
+    columns, width = prior.shape
+    directions, chance = np.zeros((columns, shown, width)), np.full((columns, shown), 1e-9)
+    for s in range(columns):
+        own, count = sizes[s] + (sizes[s] > 0), 0
+        for source in range(own + 2 + width):
+            if count == shown:
+                break
+            probe, index = directions[s, count], source - own - 2
+            for a in range(width):
+                if source < own:
+                    probe[a] = learned[s, source, a]
+                else:
+                    probe[a] = landmarks[s, source - own, a] if index < 0 else 1.0 * (a == index and prior[s, a] > 0)
+            length = remove(probe, directions[s, :count])
+            for a in range(width):
+                probe[a] = probe[a] / np.sqrt(length) if length > 0.25 else 0.0
+            if source < own:
+                chance[s, count] = 1.0 if source < sizes[s] else hunch_chance[s]
+            elif index < 0:
+                chance[s, count] = max(posterior[s, source - own], 0.1)
+            else:
+                chance[s, count] = 0.5 if fixed[s] else 0.05
+            count += source < own or length > 0.25
+    return directions, chance
+
+
+@kernel
+def cancel_echo(scores: np.ndarray, known: np.ndarray, spent: float) -> None:
+    """A probe that was fitted to this column's own probes must not hand their noise back as evidence."""
+    if spent > 0.0:
+        rest = scores.copy()
+        heard = dot(scores, scores) - remove(rest, known)
+        share = min(1.0, spent / (heard + 1e-12))
+        for a in range(len(scores)):
+            scores[a] -= share * (scores[a] - rest[a])
+
+
+@kernel
+def cancel_copula(scores: np.ndarray, root_rows: float, own: np.ndarray, other: np.ndarray) -> None:
+    """Remove what a Gaussian copula implies: if normal scores correlate at ρ, their k-th Hermite terms do at ρ^k.
+
+    That dependence needs no second statistic. `scores` (shown, d) belongs to one neighbour's probes, `own`
+    (orders, d) expands this column's dictionary and `other` (shown, orders) those probes.
+    """
+    correlation = min(max(dot(scores[0], own[0]) / (root_rows * other[0, 0]), -1.0), 1.0)
+    for order in range(1, len(own)):
+        implied = root_rows * correlation ** (order + 1)
+        for j in range(len(scores) if abs(implied) > 0.1 else 0):
+            for a in range(scores.shape[1]):
+                scores[j, a] -= implied * other[j, order] * own[order, a]
