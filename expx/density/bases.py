@@ -5,12 +5,12 @@ smooth, and quadratic if that field is Gaussian. So C is the marginal's estimate
 cosines of the rank for what the model does not describe exactly.
 """
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
 from expx.density.marginal import Marginal
-from expx.density.pseudolikelihood import BaseFamily
 
 MAX_QUADRATIC_STATISTICS = 6
 MAX_COSINES = 8
@@ -22,11 +22,22 @@ SMOOTH_SCALE = 0.3
 _pairs = cache(np.triu_indices)
 
 
+@dataclass(frozen=True)
+class BaseFamily:
+    """A column's log masses are `offset + basis @ γ`, where γ has a standard normal prior.
+
+    `sharpness` is the largest conditional precision that the column's statistics are expected to have.
+    """
+
+    offset: np.ndarray
+    basis: np.ndarray
+    sharpness: float
+
+
 def fixed_family(marginal: Marginal, connected: bool) -> BaseFamily:
     """Only θ_s is free, and an isolated column has it already."""
     table = marginal.grid.statistic.values
-    basis = table if connected else table[:, :0]
-    return BaseFamily(marginal.log_mass, basis, np.full(basis.shape[1], 1e-6), 1e3)
+    return BaseFamily(marginal.log_mass, 100 * table if connected else table[:, :0], 100.0)
 
 
 def learned_family(marginal: Marginal, precision: np.ndarray, connected: bool) -> BaseFamily:
@@ -34,7 +45,7 @@ def learned_family(marginal: Marginal, precision: np.ndarray, connected: bool) -
     grid, log_mass = marginal.grid, marginal.log_mass
     table = grid.statistic.values
     if not connected:
-        return BaseFamily(log_mass, table[:, :0], np.zeros(0), 1.0)
+        return BaseFamily(log_mass, table[:, :0], 1.0)
     size, roots = table.shape[1], np.sqrt(precision.diagonal())
     offset = log_mass - ((table @ precision - table) * table).sum(axis=1) / 2
     parts = [table * (POLYNOMIAL_SCALE * roots)]
@@ -59,4 +70,4 @@ def learned_family(marginal: Marginal, precision: np.ndarray, connected: bool) -
     basis = np.concatenate(parts, axis=1)
     # A constant changes no conditional, and centring keeps single precision for what does.
     basis -= np.exp(log_mass) @ basis
-    return BaseFamily(offset, basis, np.ones(basis.shape[1]), float(np.trace(precision) - size + 1))
+    return BaseFamily(offset, basis, float(precision.diagonal().max()))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from expx.density.field import Field
 from expx.density.loops import LANES, gibbs
@@ -95,6 +96,17 @@ def group_log_weights(blocks: list[Block], group: np.ndarray) -> tuple[np.ndarra
     totals = np.zeros((index.max() + 1, shares.shape[1]))
     np.add.at(totals, index, shares.astype(float))
     return totals, index
+
+
+def tempered(log_weights: np.ndarray) -> np.ndarray:
+    """Each group's weights, normalised, and flattened as far as it takes to keep a third of the chains in play."""
+    weights = special.softmax(log_weights, axis=1)
+    for power in 0.7 ** np.arange(1, 40):
+        uneven = (weights**2).sum(axis=1) * weights.shape[1] > 3
+        if not uneven.any():
+            break
+        weights[uneven] = special.softmax(power * log_weights[uneven], axis=1)
+    return weights
 
 
 def redraw_gaps(

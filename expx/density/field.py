@@ -1,6 +1,6 @@
 """The unnormalised pairwise density, and its conditionals."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,8 @@ from scipy import sparse
 from expx.density.grid import Grid
 from expx.density.layout import Packed, Wiring, adjacency, offsets, pack, wire
 from expx.density.loops import log_partitions
+
+_BASE_FREE = ("wiring", "packed", "matrix", "neighbours", "stiffness", "node_start", "reference_log_partitions")
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +101,21 @@ class Field:
     def block(self, edge: int) -> np.ndarray:
         start, stop = self.wiring.block_start[edge : edge + 2]
         return self.theta[start:stop].reshape([self.grids[s].statistic.size for s in self.edges[edge]])
+
+    def between(self, s: int, t: int) -> np.ndarray:
+        """Θ_st, or zeros where there is no edge."""
+        own, other, inputs = self.wiring.own(s), self.wiring.own(t), self.wiring.inputs(s)
+        block = np.zeros((own.stop - own.start, other.stop - other.start))
+        wanted = (inputs >= other.start) & (inputs < other.stop)
+        if wanted.any():
+            block[:] = self.theta[self.wiring.parameter[self.wiring.slots(s)]].reshape(len(block), -1)[:, wanted]
+        return block
+
+    def with_log_mass(self, log_mass: np.ndarray) -> "Field":
+        """The same interactions with other base measures, sharing what does not depend on those."""
+        other = replace(self, log_mass=log_mass)
+        vars(other).update({name: value for name, value in vars(self).items() if name in _BASE_FREE})
+        return other
 
     def features(self, values: np.ndarray) -> np.ndarray:
         """The statistics of each row, as (statistics, rows), with zeros for missing cells."""

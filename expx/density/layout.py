@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -113,4 +114,14 @@ def adjacency(edges: np.ndarray, size: int) -> sparse.csr_array:
 def tasks(work: np.ndarray, most: float) -> list[range]:
     """Cut a sequence into runs of about `most` work each. The cut does not depend on the number of workers."""
     cuts = [0, *(np.flatnonzero(np.diff(np.cumsum(work) // most)) + 1).tolist(), len(work)]
-    return [range(start, stop) for start, stop in zip(cuts[:-1], cuts[1:], strict=True)]
+    return [range(start, stop) for start, stop in pairwise(cuts)]
+
+
+def block_diagonal(blocks: Sequence[np.ndarray]) -> sparse.csr_array:
+    """As `scipy.sparse.block_diag`, which takes a hundred times longer for thousands of small dense blocks."""
+    heights, lengths = np.array([block.shape for block in blocks]).T
+    first, counts = offsets(lengths), np.repeat(lengths, heights)
+    indptr = offsets(counts)
+    indices = np.arange(indptr[-1]) - np.repeat(indptr[:-1] - np.repeat(first[:-1], heights), counts)
+    data = np.concatenate([block.ravel() for block in blocks])
+    return sparse.csr_array((data, indices, indptr), shape=(heights.sum(), first[-1]))

@@ -31,11 +31,16 @@ class Marginal:
     counts: np.ndarray
     log_mass: np.ndarray
 
+    @property
+    def shares(self) -> np.ndarray:
+        """The data's distribution over the nodes, with one row's worth of the smooth one."""
+        return (self.counts + np.exp(self.log_mass)) / (self.counts.sum() + 1)
+
 
 def learn_marginal(
     x: np.ndarray, weights: np.ndarray, kind: Kind, statistic: Statistic, sharpness: np.ndarray
 ) -> Marginal:
-    """Fit one column. `sharpness` is the precision that its neighbours add to its statistics, which sets the spacing."""
+    """Fit one column. `sharpness`, the precision that its neighbours add to its statistics, sets the spacing."""
     x, weights = sorted_cells(x, weights)
     atoms = np.zeros(len(statistic.atoms))
     rest, rest_weights = x, weights

@@ -1,4 +1,4 @@
-"""Minimising a convex sum of node losses: L-BFGS on top of a Hessian that is only formed when progress slows."""
+"""Minimising a convex sum of node losses: L-BFGS on a rough Hessian, made exact where progress is slow."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -8,11 +8,17 @@ import numpy as np
 from expx.density.layout import offsets
 from expx.kernels import kernel
 
-MAX_ITERATIONS = 200
+# A position, with the loss and the gradient there.
+Point = tuple[np.ndarray, float, np.ndarray]
+
+MAX_HESSIANS = 30
 MAX_BACKTRACKS = 25
 MAX_INNER_ITERATIONS = 100
-INNER_TOLERANCE = 0.02
-MEMORY = 8
+INNER_TOLERANCE = 0.05
+MEMORY = 10
+# Steps to try on the rough Hessian, and on an exact one. One exact Hessian costs about twenty gradients.
+ROUGH_STEPS = 30
+EXACT_STEPS = 6
 
 
 class Hessian:
@@ -28,14 +34,13 @@ class Hessian:
         inverses = (np.linalg.inv(block + np.diag(rest)) for block, rest in zip(blocks, outside, strict=True))
         self.inverses = np.concatenate([inverse.ravel() for inverse in inverses])
         self.blocks = np.concatenate([block.ravel() for block in blocks])
-        self.uncovered = (np.bincount(self.members, minlength=len(diagonal)) == 0) / whole
 
     def solve(self, target: np.ndarray) -> np.ndarray:
         """Roughly solve H x = target by preconditioned conjugate gradients."""
         x, direction, residual = np.zeros(len(target)), np.zeros(len(target)), target.copy()
         first, previous = 0.0, np.inf
         for _ in range(MAX_INNER_ITERATIONS):
-            smoothed = _add_blocks(self.inverses, self.members, self.starts, residual, self.uncovered * residual)
+            smoothed = _add_blocks(self.inverses, self.members, self.starts, residual, np.zeros(len(x)))
             size = residual @ smoothed
             first = first or size
             if not size > INNER_TOLERANCE**2 * first:
@@ -49,47 +54,63 @@ class Hessian:
 
 
 class Objective(Protocol):
+    sharp: np.ndarray
+    """The nodes for which the rough Hessian cannot be trusted to show convergence."""
+
     def evaluate(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         """The loss and its gradient."""
 
-    def hessian(self, x: np.ndarray) -> Hessian: ...
+    def hessian(self, x: np.ndarray, exact: np.ndarray) -> Hessian:
+        """The Hessian, rough except for the `exact` nodes."""
 
-    def excess(self, gains: np.ndarray) -> float:
-        """How far from done, given each parameter's share of the Newton decrement: 1 or less is done."""
+    def excess(self, gains: np.ndarray) -> np.ndarray:
+        """How far each node is from done, given each parameter's share of the Newton decrement: 1 or less is done."""
 
 
 def minimise(objective: Objective, x: np.ndarray, slack: float = 1.0) -> tuple[np.ndarray, float]:
-    """Descend from `x` until the excess is at most `slack`; return the point and the excess that is left."""
-    loss, gradient = objective.evaluate(x)
-    hessian, age = objective.hessian(x), 0
-    history: list[tuple[np.ndarray, np.ndarray]] = []
-    previous = excess = np.inf
-    for _ in range(MAX_ITERATIONS):
-        direction = -_quasi_newton(hessian, history, gradient)
-        decrement, excess = -gradient @ direction, objective.excess(-gradient * direction)
-        if excess <= slack:
+    """Descend from `x` until no node's excess is over `slack`; return the point and the largest excess left."""
+    point = (x, *objective.evaluate(x))
+    exact = np.zeros_like(objective.sharp)
+    point, excess = _descend(objective, objective.hessian(x, exact), point, slack, ROUGH_STEPS)
+    for _ in range(MAX_HESSIANS):
+        wanted = exact | objective.sharp | (excess > slack)
+        if excess.max() <= slack and (wanted == exact).all():
             break
-        step = 1.0
-        for _ in range(MAX_BACKTRACKS):
-            new_loss, new_gradient = objective.evaluate(x + step * direction)
-            # The loss is convex, so a slope that still falls proves descent where rounding hides it in the loss.
-            if new_loss <= loss - 1e-4 * step * decrement or new_gradient @ direction <= 0:
-                break
-            rise = new_loss - loss + step * decrement
-            step *= min(max(step * decrement / (2 * rise), 0.1), 0.5) if rise < np.inf else 0.1
-        else:
-            if age == 0:
-                break
-            hessian, age, history = objective.hessian(x), 0, []
-            continue
-        move, change = step * direction, new_gradient - gradient
-        x, loss, gradient, age = x + move, new_loss, new_gradient, age + 1
+        before, exact = point, wanted
+        point, excess = _descend(objective, objective.hessian(point[0], exact), point, slack, EXACT_STEPS)
+        if point is before:
+            break
+    return point[0], float(excess.max())
+
+
+def _descend(
+    objective: Objective, hessian: Hessian, point: Point, slack: float, steps: int
+) -> tuple[Point, np.ndarray]:
+    history: list[tuple[np.ndarray, np.ndarray]] = []
+    while True:
+        x, _, gradient = point
+        direction = -_quasi_newton(hessian, history, gradient)
+        excess = objective.excess(-gradient * direction)
+        if excess.max() <= slack or not steps or (found := _line_search(objective, point, direction)) is None:
+            return point, excess
+        point, steps = found, steps - 1
+        move, change = point[0] - x, point[2] - gradient
         if move @ change > 0:
             history = [*history[1 - MEMORY :], (move, change)]
-        if excess > 8 * slack and (step < 0.3 or (age >= 3 and decrement > 0.4 * previous)):
-            hessian, age, history = objective.hessian(x), 0, []
-        previous = decrement
-    return x, excess
+
+
+def _line_search(objective: Objective, point: Point, direction: np.ndarray) -> Point | None:
+    x, loss, gradient = point
+    step, decrement = 1.0, -gradient @ direction
+    for _ in range(MAX_BACKTRACKS if decrement > 0 else 0):
+        trial = x + step * direction
+        new_loss, new_gradient = objective.evaluate(trial)
+        # The loss is convex, so a slope that still falls proves descent where rounding hides it in the loss.
+        if new_loss <= loss - 1e-4 * step * decrement or (new_loss < np.inf and new_gradient @ direction <= 0):
+            return trial, new_loss, new_gradient
+        rise = new_loss - loss + step * decrement
+        step *= min(max(step * decrement / (2 * rise), 0.1), 0.5) if rise < np.inf else 0.1
+    return None
 
 
 def _quasi_newton(hessian: Hessian, history: list[tuple[np.ndarray, np.ndarray]], gradient: np.ndarray) -> np.ndarray:

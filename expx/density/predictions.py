@@ -116,7 +116,7 @@ def conditional_log_density(field: Field, values: np.ndarray, workers: Workers) 
         messages, at_value = np.zeros((len(rows), grid.size)), np.zeros(len(rows))
         for t in neighbours[missing[np.ix_(rows, neighbours)].any(axis=0)]:
             gone = missing[rows, t]
-            block = field.matrix[wiring.own(t), own].toarray()
+            block = field.between(t, s)
             with_s = around[wiring.own(t), rows[gone]]
             at_nodes = (with_s - block @ features[own, rows[gone]])[:, :, None] + (block @ grid.statistic.values.T)[
                 :, None

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -11,21 +11,21 @@ from sklearn.exceptions import ConvergenceWarning
 from expx.data import Kind, require_memory
 from expx.density.bases import fixed_family, learned_family
 from expx.density.chains import redraw_gaps
+from expx.density.curvature import Node
 from expx.density.field import Field
 from expx.density.gaps import completion_rounds
-from expx.density.layout import Wiring, tasks, wire
+from expx.density.layout import Wiring, wire
 from expx.density.loops import LANES
 from expx.density.marginal import Marginal, learn_marginal, poisson_marginal
 from expx.density.newton import minimise
 from expx.density.pairwise import PairwiseModel
 from expx.density.pseudolikelihood import PseudoLikelihood, Rows
 from expx.density.start import Regression, coarseness, edge_strengths, implied_precisions, regress, symmetric_start
-from expx.density.weights import weighted_rows
+from expx.density.table import Result, each_column, weighted_rows
 from expx.statistics.function import Statistic
 from expx.workers import Workers, single_threaded_blas
 
 Base = Literal["learned", "poisson", "ising"]
-Result = TypeVar("Result")
 
 # The prior precision of an edge's parameter, on the scale of a partial correlation.
 EDGE_PRECISION = 4.0
@@ -72,10 +72,7 @@ class _Refit:
         self.rng = np.random.default_rng(0)
 
     def each(self, task: Callable[[int], Result]) -> list[Result]:
-        """`task` for every column. Small columns keep to one thread, as they would only queue for the GIL."""
-        n, p = self.values.shape
-        runs = tasks(np.full(p, n), 2e5) if n > 5000 else [range(p)]
-        return [item for run in self.workers.map(lambda _, run: [task(s) for s in run], None, runs) for item in run]
+        return each_column(task, self.values.shape, self.workers)
 
     def run(self, statistics: Sequence[Statistic]) -> PairwiseModel:
         fixed = [] if self.base == "learned" else self.each(self.fixed_marginal)
@@ -106,7 +103,9 @@ class _Refit:
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         scale = np.concatenate([_dispersion(marginal, self.base) for marginal in marginals])
         strengths = edge_strengths(wiring, self.edges, theta / scale[wiring.rows] / scale[wiring.columns], regressions)
-        return PairwiseModel(_on_raw_values(field) if fixed else field, strengths)
+        # The Poisson model's base measure is part of what it claims, so it is not calibrated.
+        shares = np.zeros(0) if self.base == "poisson" else np.concatenate([marginal.shares for marginal in marginals])
+        return PairwiseModel(_on_raw_values(field) if fixed else field, strengths, shares)
 
     def fixed_marginal(self, s: int) -> Marginal:
         """A Poisson or Ising column, with x standardised as its statistic."""
@@ -175,7 +174,8 @@ class _Refit:
             )
             families = [learned_family(*column) for column in zip(marginals, precisions, connected, strict=True)]
         precision = EDGE_PRECISION / diagonal[wiring.rows] / diagonal[wiring.columns]
-        objective = PseudoLikelihood(rows, wiring, marginals, families, precision, self.workers)
+        nodes = [Node(*column) for column in zip(marginals, families, regressions, strict=True)]
+        objective = PseudoLikelihood(rows, wiring, nodes, precision, self.workers)
         return objective, marginals, np.concatenate([theta, np.zeros(objective.basis.shape[1])])
 
 

@@ -14,10 +14,12 @@ _ROW_CHUNK = 1 << 14
 
 @dataclass(frozen=True)
 class Regression:
-    """A column's statistics on its neighbours': their covariance, the coefficients and the residual precision."""
+    """A column's statistics on its neighbours': their covariance, the coefficients, and the residual's covariance
+    and its inverse."""
 
     gram: np.ndarray
     coefficients: np.ndarray
+    variance: np.ndarray
     precision: np.ndarray
 
 
@@ -35,9 +37,8 @@ def regress(wiring: Wiring, s: int, features: np.ndarray, weights: np.ndarray, f
     ridge = 1e-5 * (1 + len(gram)) + (len(gram) + 1) / total / 4
     coefficients = np.linalg.solve(gram + ridge * np.eye(len(gram)), cross).T
     residual = moments[:size, :size] - coefficients @ cross - ridge * coefficients @ coefficients.T
-    return Regression(
-        gram, coefficients, np.linalg.inv(residual + floor + (SMALLEST_VARIANCE + ridge**2) * np.eye(size))
-    )
+    variance = residual + floor + (SMALLEST_VARIANCE + ridge**2) * np.eye(size)
+    return Regression(gram, coefficients, variance, np.linalg.inv(variance))
 
 
 def coarseness(statistic: Statistic, discrete: bool) -> np.ndarray:
