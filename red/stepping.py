@@ -1,12 +1,16 @@
-"""Steps of AdamW on the likelihood, many to a compiled call."""
+"""Steps of AdamW on the likelihood, many to a compiled call.
 
-from typing import NamedTuple
+The optimiser sees the weights as one vector. With an update for each array, compiling takes much longer.
+"""
+
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
 from red.network import log_density
 from red.weights import Weights
@@ -21,31 +25,46 @@ _ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99)
 class State(NamedTuple):
     """`average` is a moving average of the weights. It is what gets validated and kept."""
 
-    weights: Weights
-    average: Weights
+    weights: Any
+    average: Any
     moments: optax.OptState
 
 
-def first_state(weights: Weights) -> State:
-    shapes = jax.eval_shape(_ADAM.init, weights)
-    return State(weights, weights, jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes))
+class Settings(NamedTuple):
+    """What stays the same through a fit: arrays shaped like the weights, and each weight's relative rate and decay."""
+
+    layout: Weights
+    rates: Any
+    decays: Any
 
 
-def take_steps(state: State, batches: Array, rate: Array, averaging: Array) -> State:
+def begin(weights: Weights) -> tuple[State, Settings]:
+    vector = np.concatenate([leaf.ravel() for leaf in jax.tree.leaves(weights)])
+    moments = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(_ADAM.init, vector))
+    parts, sizes = zip(*((path[0].key, leaf.size) for path, leaf in jax.tree.leaves_with_path(weights)), strict=True)
+    rates = np.repeat([SLOW_RATE if part in SLOW_PARTS else 1.0 for part in parts], sizes)
+    decays = np.repeat([WEIGHT_DECAY if part == "shared" else 0.0 for part in parts], sizes)
+    return State(vector, vector, moments), Settings(weights, rates.astype(np.float32), decays.astype(np.float32))
+
+
+def unflatten(vector: Any, layout: Weights) -> Weights:
+    """A NumPy or JAX vector as weights shaped like `layout`."""
+    leaves, structure = jax.tree.flatten(layout)
+    ends = np.cumsum([leaf.size for leaf in leaves]).tolist()
+    return structure.unflatten(
+        vector[end - leaf.size : end].reshape(leaf.shape) for leaf, end in zip(leaves, ends, strict=True)
+    )
+
+
+def take_steps(state: State, settings: Settings, batches: Array, rate: Array, averaging: Array) -> State:
     """One step for each of `batches`, of shape (steps, rows, columns). A gradient that is not finite counts as zero."""
 
     def step(state: State, batch: Array) -> tuple[State, None]:
-        gradient = jax.grad(lambda weights: -log_density(weights, batch).mean())(state.weights)
-        is_finite = jnp.isfinite(optax.tree.norm(gradient))
-        gradient = jax.tree.map(lambda leaf: jnp.where(is_finite, leaf, 0), gradient)
-        directions, moments = _ADAM.update(gradient, state.moments)
-        weights = {part: _move(part, layer, directions[part], rate) for part, layer in state.weights.items()}
+        loss_gradient = jax.grad(lambda weights: -log_density(weights, batch).mean())
+        gradient, _ = ravel_pytree(loss_gradient(unflatten(state.weights, settings.layout)))
+        gradient = jnp.where(jnp.isfinite(gradient @ gradient), gradient, 0)
+        direction, moments = _ADAM.update(gradient, state.moments)
+        weights = state.weights - rate * settings.rates * (direction + settings.decays * state.weights)
         return State(weights, optax.incremental_update(weights, state.average, averaging), moments), None
 
     return jax.lax.scan(step, state, batches)[0]
-
-
-def _move(part: str, layer: dict[str, Array], directions: dict[str, Array], rate: Array) -> dict[str, Array]:
-    rate = SLOW_RATE * rate if part in SLOW_PARTS else rate
-    decay = WEIGHT_DECAY if part == "shared" else 0.0
-    return {name: array - rate * (directions[name] + decay * array) for name, array in layer.items()}

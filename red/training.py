@@ -12,7 +12,7 @@ from tqdm import tqdm
 from red.compiling import compiled
 from red.network import score_rows
 from red.scaling import NoisyRows
-from red.stepping import first_state, take_steps
+from red.stepping import State, begin, take_steps, unflatten
 from red.weights import Weights
 
 # A check is progress if it gains this many nats a column. After PATIENCE checks without any, training returns to the
@@ -60,13 +60,17 @@ def train(
     shape = (call_steps, plan.batch_size, width)
     held_rows, held_log_det = held_out.read(np.arange(len(held_out)), rng)
 
-    def check(candidate: Weights) -> float:
-        score = np.average(score_rows(candidate, held_rows, device) + held_log_det, weights=held_out.weights)
+    def averaged(state: State) -> Weights:
+        return unflatten(np.array(state.average), weights)
+
+    def check(state: State) -> float:
+        score = np.average(score_rows(averaged(state), held_rows, device) + held_log_det, weights=held_out.weights)
         return float(score) if np.isfinite(score) else -math.inf
 
-    best = state = jax.device_put(first_state(weights), device)
-    program = compiled(take_steps, device, state, np.empty(shape, np.float32), np.float32(0), np.float32(0))
-    best_score = mark = check(state.average)
+    state, settings = jax.device_put(begin(weights), device)
+    program = compiled(take_steps, device, state, settings, np.empty(shape, np.float32), np.float32(0), np.float32(0))
+    best = state
+    best_score = mark = check(state)
     history = [(0, plan.seconds(), best_score)]
     steps = stalls = slowdowns = 0
     hidden = None if plan.verbose is None else not plan.verbose
@@ -78,10 +82,11 @@ def train(
                 rate = plan.learning_rate * SLOWDOWN**slowdowns * min(1, 2 * (1 - spent))
                 averaging = 1 / min(check_steps, 1 + steps / 10)
                 batches = rows.draw(call_steps * plan.batch_size, rng).reshape(shape)
-                state = jax.block_until_ready(program(state, batches, np.float32(rate), np.float32(averaging)))
+                state = program(state, settings, batches, np.float32(rate), np.float32(averaging))
+                state.weights.block_until_ready()
                 steps += call_steps
                 progress.update(call_steps)
-            score = check(state.average)
+            score = check(state)
             history.append((steps, plan.seconds(), score))
             if score > best_score:
                 best, best_score = state, score
@@ -90,4 +95,4 @@ def train(
             if stalls == PATIENCE:
                 state, stalls, slowdowns = best._replace(weights=best.average), 0, slowdowns + 1
     table = pd.DataFrame(history, columns=["step", "seconds", "log_likelihood"])
-    return Outcome(jax.tree.map(np.array, best.average), table, converged=slowdowns > SLOWDOWNS)
+    return Outcome(averaged(best), table, converged=slowdowns > SLOWDOWNS)
