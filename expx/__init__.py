@@ -1,1 +1,42 @@
-"""Learn which variables in a table depend directly on which."""
+"""Learn which variables in a table depend directly on which, without assuming a Gaussian."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from expx.comparison import compare as compare
+    from expx.estimators.baselines import Gaussian as Gaussian
+    from expx.estimators.baselines import GraphicalLasso as GraphicalLasso
+    from expx.estimators.baselines import Ising as Ising
+    from expx.estimators.baselines import Nonparanormal as Nonparanormal
+    from expx.estimators.baselines import Poisson as Poisson
+    from expx.estimators.expxorcist import Expxorcist as Expxorcist
+    from expx.estimators.nodewise import NodewiseExpxorcist as NodewiseExpxorcist
+    from expx.estimators.storage import load as load
+    from expx.published.path import nodewise_path as nodewise_path
+    from expx.simulation import simulate as simulate
+
+# Names load on first use, so that `expx --help` and `import red` do not wait for Numba and scikit-learn.
+_HOMES = {
+    "Expxorcist": "estimators.expxorcist",
+    "NodewiseExpxorcist": "estimators.nodewise",
+    **dict.fromkeys(["Gaussian", "GraphicalLasso", "Ising", "Nonparanormal", "Poisson"], "estimators.baselines"),
+    "compare": "comparison",
+    "load": "estimators.storage",
+    "nodewise_path": "published.path",
+    "simulate": "simulation",
+}
+_MODULES = ("data",)
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"expx.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"expx.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'expx' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, *_MODULES]

@@ -39,6 +39,10 @@ class CosineBasis:
             result[k] = 2.0 * result[1] * result[k - 1] - result[k - 2]
         return self.amplitude * result[1:]
 
+    def filled_cosines(self, column: int, x: np.ndarray) -> np.ndarray:
+        """As `cosines`, with their means where `x` is missing."""
+        return np.where(np.isnan(x), self.means[column][:, None], self.cosines(column, x))
+
     def log_base(self, column: int, x: np.ndarray) -> np.ndarray:
         """C(x) for one column."""
         return np.asarray(BASE_MEASURES[self.base_measure]((x - self.centre[column]) / self.scale[column]))
@@ -49,7 +53,7 @@ class CosineBasis:
         require_memory(4 * values.size * (self.size + 2), f"A table of {rows:,} × {columns:,} on {self.size} cosines")
         result = np.empty((columns, self.size, rows), np.float32)
         for s, x in enumerate(values.T):
-            result[s] = np.where(np.isnan(x), self.means[s][:, None], self.cosines(s, x))
+            result[s] = self.filled_cosines(s, x)
         return result.reshape(-1, rows)
 
     def quadrature(self) -> tuple[np.ndarray, np.ndarray]:

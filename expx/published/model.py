@@ -7,6 +7,7 @@ from scipy import sparse
 
 from expx.published.basis import CosineBasis
 from expx.solver.partition import interpolate, tabulate
+from expx.statistics.fixed import normal_scores
 
 ROWS_PER_BLOCK = 4096
 
@@ -30,6 +31,25 @@ class NodewiseModel:
         """The edge's log-potential on two grids, averaged over its two conditionals."""
         forward = np.outer(self.curve(s, s, x_s), self.curve(s, t, x_t))
         return 0.5 * (forward + np.outer(self.curve(t, s, x_s), self.curve(t, t, x_t)))
+
+    def trends(self, values: np.ndarray, weights: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        """How each pair's two fitted terms correlate, on the table, with the product of the columns' normal scores."""
+        size, columns = self.basis.size, values.shape[1]
+        slope, covariance = np.empty((columns, size)), np.empty((columns, size, size))
+        for s, x in enumerate(values.T):
+            cosines, score = self.basis.filled_cosines(s, x), np.nan_to_num(normal_scores(x[None], weights))
+            moments = np.cov(np.r_[cosines, score], aweights=weights, ddof=0)
+            slope[s], covariance[s] = moments[-1, :-1] / np.sqrt(moments[-1, -1] + 1e-12), moments[:-1, :-1]
+
+        def term(node: np.ndarray, column: np.ndarray) -> np.ndarray:
+            at = np.repeat(node, size), (column[:, None] * size + np.arange(size)).ravel()
+            theta = self.coef[at].reshape(-1, size) if len(node) else np.empty((0, size))
+            variance = np.einsum("ea,eab,eb->e", theta, covariance[column], theta)
+            return np.array([(theta * slope[column]).sum(1), np.sqrt(variance.clip(0))])
+
+        s, t = pairs.T
+        along, spread = term(s, s) * term(s, t) + term(t, t) * term(t, s)
+        return np.asarray(along / (spread + 1e-300))
 
     def conditional_log_density(self, values: np.ndarray) -> np.ndarray:
         """log f(x_s | rest) for every cell, NaN where it is missing."""

@@ -70,7 +70,6 @@ class _CoordinateSolver:
 class _Job:
     alphas: Sequence[float]
     start: sparse.csr_array | None
-    keep: Sequence[int]
     scaled: bool
     max_steps: int
 
@@ -89,15 +88,13 @@ class NodeProblems:
         alphas: Sequence[float] | np.ndarray,
         *,
         start: Solution | None = None,
-        every_coef: bool = False,
         scaled: bool = False,
     ) -> list[Solution]:
-        """Follow the path through `alphas` from `start`. Coefficients are kept for the last point, or for every one.
+        """Follow the path through `alphas` from `start`. Only the last point keeps its coefficients.
 
         With `scaled`, each node's penalty is alpha times its residual deviation at the point before.
         """
-        keep = range(len(alphas))[0 if every_coef else -1 :]
-        path = self._run(_Job(list(alphas), start.coef if start else None, keep, scaled, MAX_STEPS))
+        path = self._run(_Job(list(alphas), start.coef if start else None, scaled, MAX_STEPS))
         failed = [solution for solution in path if not solution.converged.all()]
         if failed:
             warnings.warn(
@@ -110,11 +107,12 @@ class NodeProblems:
 
     def log_loss(self, solution: Solution) -> np.ndarray:
         """Each node's mean negative log-likelihood under coefficients that may come from other rows."""
-        return self.problem.log_loss(self._run(_Job([1.0], solution.coef, (), False, 0))[0].loss)
+        return self.problem.log_loss(self._run(_Job([1.0], solution.coef, False, 0))[0].loss)
 
     def largest_alpha(self) -> float:
-        """The smallest penalty at which every penalised group is zero."""
-        return max(float(self._run(_Job([0.0], None, (), False, 0))[0].residual.max()), 1e-3)
+        """A penalty at which every penalised group is zero: the smallest such, where their factors are all 1."""
+        start = self._run(_Job([1e6], None, False, MAX_STEPS))[0].coef if len(self.penalty.required) else None
+        return max(float(self._run(_Job([0.0], start, False, 0))[0].residual.max()), 1e-3)
 
     @cached_property
     def _device_loss(self) -> Any:
@@ -160,7 +158,7 @@ def _follow(shared: tuple[Problem, Penalty, _Job, Any], nodes: range) -> list[tu
         s, t, norms = solver.groups()
         objective = loss + np.bincount(s, thresholds[s, t] * norms, len(nodes))
         point = [s + nodes.start, t, norms, loss, objective, residual, residual <= tolerance]
-        if index in job.keep:
+        if job.max_steps and index == len(job.alphas) - 1:
             row, feature, value = solver.coefficients()
             point += [row + outputs[0], feature, value]
         points.append(tuple(point))

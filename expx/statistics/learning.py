@@ -36,6 +36,7 @@ class LearnedStatistics:
     optimism[s, t] is how much learning s's statistics is expected to have added to the pair's χ².
     """
 
+    dictionary: Dictionary
     tables: np.ndarray
     sizes: np.ndarray
     optimism: sparse.csr_array
@@ -112,7 +113,7 @@ def learn_statistics(
     spent = (beliefs.spent * (np.arange(MOST_STATISTICS + 1) < beliefs.sizes[:, None])[..., None]).sum(1)
     layout = beliefs.candidates.ravel(), listened * np.arange(columns + 1)
     optimism = sparse.csr_array((spent.ravel(), *layout), (columns, columns))
-    return LearnedStatistics(dictionary.tabulate(directions[:, : max(sizes.max(), 1)]), sizes, optimism)
+    return LearnedStatistics(dictionary, dictionary.tabulate(directions[:, : max(sizes.max(), 1)]), sizes, optimism)
 
 
 def _blank(width: int, candidates: np.ndarray) -> _Beliefs:

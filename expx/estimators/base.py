@@ -1,0 +1,80 @@
+"""What every graph estimator shares: its fitted attributes, its files, and how it is copied."""
+
+from os import PathLike
+from typing import Any, Self
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from expx.data import Schema, record_features
+
+MONOTONE_SHARE = 0.5
+
+
+def monotone_sign(share: np.ndarray) -> np.ndarray:
+    """+1 or −1 where an interaction correlates well with the product of the two normal scores, else 0."""
+    return np.where(np.abs(share) >= MONOTONE_SHARE, np.sign(share), 0).astype(np.int64)
+
+
+class GraphEstimator(BaseEstimator):
+    """An estimator that ends in a graph.
+
+    Attributes:
+        graph_: a networkx graph on the column names, whose edges carry the columns of `edges_`.
+        edges_: source, target, weight, sign and q_value of each edge, strongest first.
+        edge_scores_: a symmetric sparse (p, p) array, in the order of `graph_`'s nodes, that ranks pairs.
+        alpha_: the penalty behind the selection.
+        selection_curve_: the criterion that made the selection, against the number of edges.
+        schema_: the kind of each column, and the columns that were left out.
+    """
+
+    client: Any
+    model_: Any
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted estimator to one file, without pickle. `expx.load` reads it."""
+        from expx.estimators.storage import save
+
+        check_is_fitted(self)
+        save(self, path)
+
+    def _publish(
+        self,
+        schema: Schema,
+        nodes: np.ndarray,
+        edges: pd.DataFrame,
+        scores: sparse.csr_array,
+        alpha: float,
+        curve: pd.DataFrame,
+    ) -> None:
+        """Set the fitted attributes. `edges` gives its ends as positions among the schema's columns."""
+        names = pd.Index(schema.names, tupleize_cols=False)
+        edges = edges.sort_values("weight", ascending=False, kind="stable", ignore_index=True)
+        self.edges_ = edges.assign(source=names[edges["source"].to_numpy()], target=names[edges["target"].to_numpy()])
+        self.graph_ = nx.Graph()
+        self.graph_.add_nodes_from(names[nodes].tolist())
+        records = self.edges_.to_dict("records")
+        self.graph_.add_edges_from((edge.pop("source"), edge.pop("target"), edge) for edge in records)
+        self.schema_, self.edge_scores_, self.alpha_, self.selection_curve_ = schema, scores, alpha, curve
+        record_features(self, schema)
+
+    def _address(self) -> str | None:
+        """A Dask client holds sockets and cannot be copied, so copies carry its scheduler's address."""
+        return self.client if self.client is None or isinstance(self.client, str) else self.client.scheduler.address
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "client": self._address()}
+
+    def __sklearn_clone__(self) -> Self:
+        parameters = self.get_params(deep=False) | {"client": self._address()}
+        return type(self)(**{name: clone(value, safe=False) for name, value in parameters.items()})
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags

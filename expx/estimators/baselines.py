@@ -1,0 +1,96 @@
+"""The parametric baselines: the same selection and fitted attributes, with statistics that are fixed in advance."""
+
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from expx.data import Table
+from expx.density import PairwiseModel, fit_gaussian, fit_pairwise
+from expx.estimators.joint import JointEstimator
+from expx.intake import require_numbers
+from expx.selection.choice import Design
+from expx.solver.glasso import GraphicalLasso as GraphicalLassoSolver
+from expx.solver.path import NodeProblems
+from expx.solver.problem import Penalty
+from expx.statistics.fixed import discrete_family, fixed_features
+from expx.workers import Workers
+
+
+def _varies(table: Table) -> np.ndarray:
+    return np.array([column.kind != "constant" for column in table.schema.columns])
+
+
+class Gaussian(JointEstimator):
+    """The Gaussian graphical model, by the neighbourhood lasso. The options are those of `JointEstimator`."""
+
+    _ranks: ClassVar[bool] = False
+    _solver: ClassVar[type[NodeProblems]] = NodeProblems
+
+    def _design(self, table: Table, weights: np.ndarray, workers: Workers) -> Design:
+        require_numbers(table, type(self).__name__)
+        features = fixed_features(table.values, weights, _varies(table), workers, ranks=self._ranks, curved=False)
+        return Design(features, Penalty(features.sizes), workers, self.device, solver=self._solver)
+
+    def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> tuple[Any, np.ndarray]:
+        kinds = [column.kind for column in table.schema.columns]
+        model = fit_gaussian(table.values, weights, kinds, edges, normal_scores=self._ranks, workers=design.workers)
+        return model, np.sign(model.partial_correlations).astype(np.int64)
+
+
+class Nonparanormal(Gaussian):
+    """The Gaussian copula: a Gaussian graphical model of each column's normal scores."""
+
+    _ranks = True
+
+
+class GraphicalLasso(Gaussian):
+    """The Gaussian graphical model, with scikit-learn's graphical lasso on the path in place of the node-wise one."""
+
+    _solver = GraphicalLassoSolver
+
+
+class _Discrete(JointEstimator):
+    _base: ClassVar[Literal["poisson", "ising"]]
+
+    def _objection(self, x: np.ndarray) -> str | None:
+        """Why the observed values `x` of a column do not suit this family."""
+        raise NotImplementedError
+
+    def _design(self, table: Table, weights: np.ndarray, workers: Workers) -> Design:
+        require_numbers(table, type(self).__name__)
+        for column, x in zip(table.schema.columns, table.values.T, strict=True):
+            if objection := self._objection(x[~np.isnan(x)]):
+                raise ValueError(f"{type(self).__name__} cannot model column {column.name!r}: {objection}.")
+        features = fixed_features(table.values, weights, _varies(table), workers, ranks=False, curved=True)
+        family = discrete_family(table.values, weights, _varies(table), self._base)
+        return Design(features, Penalty(features.sizes), workers, self.device, loss=family)
+
+    def _refit(
+        self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray
+    ) -> tuple[PairwiseModel, np.ndarray]:
+        kinds = [column.kind for column in table.schema.columns]
+        model = fit_pairwise(table.values, weights, kinds, [], edges, workers=design.workers, base=self._base)
+        return model, np.sign([block.item() for block in model.blocks]).astype(np.int64)
+
+
+class Poisson(_Discrete):
+    """The Poisson graphical model, f(x) ∝ exp(Σ θ_s x_s + Σ θ_st x_s x_t − Σ log x_s!).
+
+    On all counts that model exists only if no θ_st is positive. Here each column is truncated a little above its
+    largest count, so both signs are allowed.
+    """
+
+    _base = "poisson"
+
+    def _objection(self, x: np.ndarray) -> str | None:
+        return "it holds negative or fractional values" if np.any((x < 0) | (x != np.rint(x))) else None
+
+
+class Ising(_Discrete):
+    """The Ising model, for columns with two values each, however they are coded."""
+
+    _base = "ising"
+
+    def _objection(self, x: np.ndarray) -> str | None:
+        levels = len(np.unique(x))
+        return f"it has {levels} different values, not two" if levels > 2 else None

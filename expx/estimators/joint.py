@@ -1,0 +1,121 @@
+"""The course of a fit for every estimator that ends in one symmetric model."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from expx.data import Kind, Table, require_memory
+from expx.density import DensityMixin
+from expx.devices import array_library
+from expx.estimators.base import GraphEstimator
+from expx.estimators.options import check_choice, check_selection, constraints
+from expx.intake import weighted_table
+from expx.selection.choice import METHODS, Design, Request, select
+from expx.selection.scores import RULES
+from expx.solver.trace import Path, trace_path
+from expx.workers import Workers, single_threaded_blas
+
+BYTES_PER_CELL = 40
+BYTES_PER_PAIR = 8
+
+
+class JointEstimator(DensityMixin, GraphEstimator):
+    """Statistics, then a path of node-wise group lassos, then a selection, then a symmetric refit.
+
+    Args:
+        selection: "fdr" tests every edge; "cv", "ebic" and "stability" are the alternatives.
+        fdr: the false discovery rate that "fdr" aims to stay within.
+        alpha: select the lasso's edges at this penalty instead.
+        n_edges: select this many of the best-scored edges instead.
+        cv: select by cross-validation with this splitter or number of folds instead.
+        rule: whether a penalty's graph needs an edge in either node's lasso ("or") or in both ("and").
+        required, forbidden: pairs of column names that must, or must not, be edges.
+        covariates: columns that every node is adjusted for, and that are not nodes.
+        kinds: the kind of some columns, by name, where the recognised one is wrong.
+        n_jobs: threads; every core by default.
+        device: "cpu" or "cuda".
+        client: a Dask client, or its scheduler's address.
+    """
+
+    def __init__(
+        self,
+        *,
+        selection: str = "fdr",
+        fdr: float = 0.1,
+        alpha: float | None = None,
+        n_edges: int | None = None,
+        cv: Any = None,
+        rule: str = "or",
+        required: Iterable[Any] | None = None,
+        forbidden: Iterable[Any] | None = None,
+        covariates: Any = None,
+        kinds: Mapping[Any, Kind] | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        client: Any = None,
+    ) -> None:
+        self.selection = selection
+        self.fdr = fdr
+        self.alpha = alpha
+        self.n_edges = n_edges
+        self.cv = cv
+        self.rule = rule
+        self.required = required
+        self.forbidden = forbidden
+        self.covariates = covariates
+        self.kinds = kinds
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.device = device
+        self.client = client
+
+    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
+        """Learn the graph and the joint density of an array, or of a pandas or polars frame."""
+        check_choice("selection", self.selection, METHODS)
+        check_choice("rule", self.rule, RULES)
+        check_selection(self.selection, self.fdr, self.alpha, self.n_edges, self.cv)
+        method = self.selection if self.cv is None else "cv"
+        request = Request(method, self.fdr, self.alpha, self.n_edges, self.cv, self.rule, self.random_state)
+        with single_threaded_blas():
+            table, weights, nodes, design = self._prepare(X, sample_weight)
+            chosen = select(design, weights, nodes, request)
+            adjustments = design.penalty.required[~nodes[design.penalty.required].all(1)]
+            self.model_, signs = self._refit(table, weights, design, np.concatenate([chosen.edges, adjustments]))
+        count = len(chosen.edges)
+        ends = {"source": chosen.edges[:, 0], "target": chosen.edges[:, 1]}
+        edges = pd.DataFrame({**ends, "weight": self.model_.strengths[:count], "sign": signs[:count], **chosen.details})
+        self._publish(table.schema, nodes, edges, chosen.scores, chosen.alpha, chosen.curve)
+        return self
+
+    def conditional_log_density(self, X: Any) -> np.ndarray:
+        """log f(x_s | the row's other observed cells) for each node, in the data's own units; NaN where missing."""
+        return super().conditional_log_density(X)[:, [self.schema_.index(name) for name in self.graph_]]
+
+    def path(self, X: Any, alphas: Sequence[float] | np.ndarray | None = None, sample_weight: Any = None) -> Path:
+        """The node-wise solutions at each penalty, with no selection and no refit."""
+        with single_threaded_blas():
+            _, weights, _, design = self._prepare(X, sample_weight)
+            return trace_path(design.problems(weights), alphas)
+
+    def _prepare(self, X: Any, sample_weight: Any) -> tuple[Table, np.ndarray, np.ndarray, Design]:
+        array_library(self.device)
+        table, weights = weighted_table(X, sample_weight, self.kinds)
+        rows, columns = table.values.shape
+        needed = BYTES_PER_CELL * rows * columns + BYTES_PER_PAIR * columns**2
+        require_memory(needed, f"Fitting {rows:,} rows and {columns:,} columns")
+        nodes, required, forbidden = constraints(table.schema, self.required, self.forbidden, self.covariates)
+        design = self._design(table, weights, Workers(self.n_jobs, self.client))
+        penalty = replace(design.penalty, required=required, forbidden=forbidden)
+        return table, weights, nodes, replace(design, penalty=penalty)
+
+    def _design(self, table: Table, weights: np.ndarray, workers: Workers) -> Design:
+        """The statistics and node problems of this family."""
+        raise NotImplementedError
+
+    def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> tuple[Any, np.ndarray]:
+        """The joint model on `edges`, and their signs."""
+        raise NotImplementedError

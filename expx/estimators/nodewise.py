@@ -1,0 +1,95 @@
+"""The published estimator."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from expx.devices import array_library
+from expx.estimators.base import GraphEstimator, monotone_sign
+from expx.estimators.options import check_alpha, check_choice
+from expx.intake import require_numbers, weighted_table
+from expx.published.basis import cosine_basis
+from expx.published.model import NodewiseModel
+from expx.published.path import published_problems
+from expx.selection.criteria import ALPHA_RATIO, Search, cross_validate, make_splits
+from expx.selection.scores import RULES, entries, pairs_of, path_scores, undirected
+from expx.workers import Workers, single_threaded_blas
+
+
+class NodewiseExpxorcist(GraphEstimator):
+    """The Expxorcist as published: one group lasso a node on `n_basis` cosines, and no joint density.
+
+    Args:
+        alpha: the penalty; None chooses it by held-out conditional likelihood, with the splitter or folds in `cv`.
+        base_measure: "uniform", "gaussian" or "laplace".
+        domain: one (low, high) range for the whole table; None is a robust range for each column.
+        rule: whether an edge needs to be in either node's neighbourhood ("or") or in both ("and").
+
+    It tests no edge, so `q_value` is NaN. An edge's weight is the norm of its group.
+    """
+
+    model_: NodewiseModel
+
+    def __init__(
+        self,
+        *,
+        alpha: float | None = None,
+        n_basis: int = 10,
+        base_measure: str = "uniform",
+        domain: tuple[float, float] | None = None,
+        rule: str = "or",
+        cv: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        client: Any = None,
+    ) -> None:
+        self.alpha = alpha
+        self.n_basis = n_basis
+        self.base_measure = base_measure
+        self.domain = domain
+        self.rule = rule
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.device = device
+        self.client = client
+
+    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
+        """Learn the graph and the node conditionals of an array, or of a pandas or polars frame."""
+        check_alpha(self.alpha)
+        check_choice("rule", self.rule, RULES)
+        array_library(self.device)
+        table, weights = weighted_table(X, sample_weight)
+        require_numbers(table, "The published Expxorcist")
+        with single_threaded_blas():
+            basis = cosine_basis(table.values, weights, self.n_basis, self.base_measure, self.domain)
+            workers = Workers(self.n_jobs, self.client)
+            reweigh = partial(published_problems, table, basis, workers=workers, device=self.device)
+            problems = reweigh(weights)
+            if self.alpha is None:
+                splits = make_splits(self.cv, *table.values.shape, self.random_state)
+                search = cross_validate(problems, reweigh, weights, splits)
+            else:
+                steps = max(0, int(np.log(self.alpha / problems.largest_alpha()) / np.log(ALPHA_RATIO)))
+                path = problems.solve(self.alpha / ALPHA_RATIO ** np.arange(steps, -1, -1))
+                search = Search(path, np.array([point.objective.mean() for point in path]), steps)
+            chosen = search.path[search.best]
+            self.model_ = NodewiseModel(basis, chosen.coef)
+            graph = undirected(chosen.norms, self.rule)
+            pairs = pairs_of(graph)
+            signs = monotone_sign(self.model_.trends(table.values, weights, pairs))
+        ends = {"source": pairs[:, 0], "target": pairs[:, 1]}
+        edges = pd.DataFrame({**ends, "weight": entries(graph, pairs), "sign": signs, "q_value": np.nan})
+        curve = search.curve("held_out_loss" if self.alpha is None else "objective", self.rule)
+        nodes = np.ones(table.values.shape[1], bool)
+        self._publish(table.schema, nodes, edges, path_scores(search.path, self.rule), chosen.alpha, curve)
+        return self
+
+    def conditional_log_density(self, X: Any) -> np.ndarray:
+        """log f(x_s | rest) for each cell, in the data's own units; NaN where the cell is missing."""
+        check_is_fitted(self)
+        return self.model_.conditional_log_density(self.schema_.encode(X))

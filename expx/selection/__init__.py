@@ -1,0 +1,1 @@
+"""Ways to choose a graph from the path."""

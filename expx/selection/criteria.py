@@ -1,0 +1,120 @@
+"""Choosing a penalty: by held-out likelihood, by extended BIC, or by stability under subsampling."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import KFold, ShuffleSplit
+
+from expx.selection.discovery import scaled_lasso
+from expx.selection.scores import undirected
+from expx.solver.path import NodeProblems, Solution
+from expx.workers import Workers
+
+ALPHA_RATIO = 0.8
+MOST_ALPHAS = 45
+PATIENCE = 2
+EBIC_GAMMA = 0.5
+SUBSAMPLES = 50
+FOLDS = 5
+CELLS_FOR_ONE_SPLIT = 200_000
+
+Reweigh = Callable[[np.ndarray], NodeProblems]
+
+
+@dataclass(frozen=True)
+class Search:
+    """The path on all rows as far as it was followed, the criterion along it, and the point that was chosen."""
+
+    path: list[Solution]
+    criterion: np.ndarray
+    best: int
+
+    def curve(self, name: str, rule: str) -> pd.DataFrame:
+        """The search as a table, for plots."""
+        alphas, edges = [p.alpha for p in self.path], [undirected(p.norms, rule).nnz // 2 for p in self.path]
+        chosen = np.arange(len(alphas)) == self.best
+        return pd.DataFrame({"alpha": alphas, "n_edges": edges, name: self.criterion, "chosen": chosen})
+
+
+def _search(problems: NodeProblems, criterion: Callable[[Solution], float], negligible: float = 0.0) -> Search:
+    """Lower the penalty until the criterion has stopped improving, so the choice is never the path's end."""
+    path: list[Solution] = []
+    values, best, largest = [], 0, problems.largest_alpha()
+    for step in range(MOST_ALPHAS):
+        path += problems.solve([largest * ALPHA_RATIO**step], start=path[-1] if path else None)
+        values.append(criterion(path[-1]))
+        if values[-1] < values[best] - negligible:
+            best = step
+        if step - best >= PATIENCE and (values[-1] > values[best] or step - best >= 2 * PATIENCE):
+            break
+    else:
+        message = "Selection reached the smallest penalty tried; some columns may be functions of others."
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return Search(path, np.array(values), best)
+
+
+def make_splits(cv: Any, rows: int, columns: int, random_state: Any) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Train and test rows from a number of folds, a splitter or an iterable; large tables default to one split."""
+    if cv is None and rows * columns > CELLS_FOR_ONE_SPLIT:
+        cv = ShuffleSplit(1, test_size=1 / FOLDS, random_state=random_state)
+    elif cv is None or isinstance(cv, int | np.integer):
+        cv = KFold(min(FOLDS, rows) if cv is None else cv, shuffle=True, random_state=random_state)
+    return list(cv.split(np.empty((rows, 1))) if hasattr(cv, "split") else cv)
+
+
+def _only(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Weights travel with their rows."""
+    return np.asarray(weights * np.bincount(np.arange(len(weights))[rows], minlength=len(weights)))
+
+
+def cross_validate(
+    problems: NodeProblems, reweigh: Reweigh, weights: np.ndarray, splits: Sequence[tuple[np.ndarray, np.ndarray]]
+) -> Search:
+    """Minimise the held-out conditional log-loss, in nats a column."""
+    halves = [(_only(weights, train), _only(weights, test)) for train, test in splits]
+    folds = [(reweigh(train), reweigh(test)) for train, test in halves if train.any() and test.any()]
+    if not folds:
+        raise ValueError("Cross-validation needs a split with weighted rows on both sides; cv gave none.")
+    latest: list[Solution | None] = [None] * len(folds)
+
+    def held_out(point: Solution) -> float:
+        losses = []
+        for k, (train, test) in enumerate(folds):
+            fitted = latest[k] = train.solve([point.alpha], start=latest[k])[0]
+            losses.append(test.log_loss(fitted).mean())
+        return float(np.mean(losses))
+
+    return _search(problems, held_out, negligible=1e-5)
+
+
+def extended_bic(problems: NodeProblems, rows: float) -> Search:
+    """Minimise Σ_s 2n·loss_s + parameters·log n + 2γ·neighbours·log p."""
+
+    def criterion(point: Solution) -> float:
+        parameters = 0 if point.coef is None else point.coef.nnz
+        size = parameters * np.log(rows) + 2 * EBIC_GAMMA * point.norms.nnz * np.log(len(point.loss))
+        return float(2 * rows * problems.problem.log_loss(point.loss).sum() + size)
+
+    return _search(problems, criterion)
+
+
+def edge_frequencies(
+    reweigh: Reweigh, weights: np.ndarray, rule: str, random: np.random.RandomState, workers: Workers
+) -> sparse.csr_array:
+    """The share of half-samples, in complementary pairs, in which the scaled lasso selects each edge."""
+    orders = [random.permutation(np.flatnonzero(weights)) for _ in range(SUBSAMPLES // 2)]
+    halves = [half for order in orders for half in np.array_split(order, 2) if len(half)]
+    found = workers.stream(_select_on, (reweigh, weights, rule), halves, "Resampling")
+    return sparse.csr_array(sum(found) / len(halves))
+
+
+def _select_on(shared: tuple[Reweigh, np.ndarray, str], rows: np.ndarray) -> sparse.csr_array:
+    reweigh, weights, rule = shared
+    problems = replace(reweigh(_only(weights, rows)), workers=Workers(1))
+    return (undirected(scaled_lasso(problems, weights.sum()).norms, rule) > 0).astype(float)

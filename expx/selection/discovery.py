@@ -1,0 +1,56 @@
+"""Selection that controls the false discovery rate."""
+
+import numpy as np
+
+from expx.selection.go_betweens import retest
+from expx.selection.residuals import regress, pair_p_values
+from expx.selection.scores import entries
+from expx.solver.path import NodeProblems, Solution
+from expx.statistics.features import Features
+from expx.workers import Workers
+
+RETEST_LEVEL = 0.02
+RETEST_REACH = 0.2  # Edges up to this q-value are retested, so that q-values do not depend on the rate asked for.
+SCALING_STEPS = 6
+
+
+def noise_level(columns: int, rows: float) -> float:
+    """About the largest correlation that chance gives one column with any of the others."""
+    return float(np.sqrt(2 * np.log(max(columns, 8)) / rows))
+
+
+def scaled_lasso(problems: NodeProblems, rows: float) -> Solution:
+    """The solution whose penalty for each node is the noise level times that node's residual deviation."""
+    level = noise_level(np.count_nonzero(problems.penalty.sizes), rows)
+    approach = np.geomspace(max(level, 0.4), level, SCALING_STEPS - 2)
+    return problems.solve([*approach, level, level], scaled=True)[-1]
+
+
+def benjamini_hochberg(p_values: np.ndarray, tests: int) -> np.ndarray:
+    """q-values, where the tests that are not listed have p = 1."""
+    order = np.argsort(p_values)
+    result = np.empty(len(order))
+    result[order] = np.minimum.accumulate((p_values[order] * tests / np.arange(1, len(order) + 1))[::-1])[::-1]
+    return np.minimum(result, 1.0)
+
+
+def q_values(
+    features: Features,
+    weights: np.ndarray,
+    gram: np.ndarray,
+    solution: Solution,
+    pairs: np.ndarray,
+    tests: int,
+    fdr: float,
+    workers: Workers,
+) -> np.ndarray:
+    """The q-value of each pair, out of `tests` possible edges."""
+    fit = regress(features, weights, solution.coef)
+    spent = features.learned.optimism if features.learned else None
+    optimism = np.zeros(len(pairs)) if spent is None else entries(spent + spent.T, pairs)
+    p_values, covariance = pair_p_values(fit, pairs, optimism, workers)
+    found = np.flatnonzero(benjamini_hochberg(p_values, tests) <= max(fdr, RETEST_REACH))
+    if len(found) and (features.curved or not features.observed[features.sizes > 0].all()):
+        second = retest(features, fit, gram, pairs[found], covariance[found], workers)
+        p_values[found] = np.where(second > RETEST_LEVEL, 1.0, p_values[found])
+    return benjamini_hochberg(p_values, tests)

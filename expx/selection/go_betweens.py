@@ -1,0 +1,175 @@
+"""A second test for edges that a third column might explain.
+
+The lasso adjusts for neighbours linearly, and reads a missing one as average. What it leaves of a strong common
+neighbour can pass for an edge. Here both ends are adjusted for flexible functions of their go-betweens, on the rows
+where those are known, with a variance that allows for heteroscedasticity.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from expx.kernels import kernel
+from expx.selection.residuals import Regressions, coefficient_block, combine, eliminate
+from expx.statistics.features import Features
+from expx.workers import Workers
+
+MOST_GO_BETWEENS = 3
+RELEVANCE = 0.25  # A go-between counts if the covariance through it is this share of the edge's.
+ROWS_PER_FUNCTION = 30
+CELLS_PER_TASK = 500_000
+INDEX_POWERS = 3
+
+
+class _Functions(NamedTuple):
+    tables: np.ndarray  # (p, states, functions)
+    position: np.ndarray
+    powers: int
+
+
+def retest(
+    features: Features,
+    fit: Regressions,
+    gram: np.ndarray,
+    edges: np.ndarray,
+    covariance: np.ndarray,
+    workers: Workers,
+) -> np.ndarray:
+    """The p-value of each edge given its go-betweens among `edges`; 0 where it has none."""
+    columns = len(features.sizes)
+    ends = np.concatenate([edges, edges[:, ::-1]]).T
+    graph = sparse.csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=(columns, columns))
+    pointers, neighbours = graph.indptr.astype(np.int64), graph.indices.astype(np.int64)
+    functions = _Functions(np.empty((columns, 0, 0), np.float32), np.empty((0, 0), np.float32), 0)
+    if features.learned is not None:
+        rows = fit.weights.sum()
+        count = int(min(rows / ROWS_PER_FUNCTION, 2.5 * rows**0.2 + 1))
+        tables = np.ascontiguousarray(features.learned.dictionary.tables[..., :count], np.float32)
+        functions = _Functions(tables, features.learned.dictionary.position, 0)
+    functions = functions._replace(powers=INDEX_POWERS if features.curved else 1)
+
+    def run(_: None, part: np.ndarray) -> np.ndarray:
+        return _retest(fit, functions, gram, pointers, neighbours, edges[part], covariance[part])
+
+    tasks = max(workers.threads, min(len(edges), len(edges) * len(fit.weights) // CELLS_PER_TASK))
+    results = workers.local().map(run, None, np.array_split(np.arange(len(edges)), tasks), "Testing edges")
+    lead, block = np.concatenate(results).T
+    return combine(lead, block, features.sizes[edges].prod(1))
+
+
+@kernel
+def _strength(gram: np.ndarray, starts: np.ndarray, s: int, t: int) -> float:
+    total = 0.0
+    for a in range(starts[s], starts[s + 1]):
+        for b in range(starts[t], starts[t + 1]):
+            total += gram[a, b] ** 2
+    return np.sqrt(total)
+
+
+@kernel
+def _retest(
+    fit: Regressions,
+    functions: _Functions,
+    gram: np.ndarray,
+    pointers: np.ndarray,
+    neighbours: np.ndarray,
+    edges: np.ndarray,
+    covariance: np.ndarray,
+) -> np.ndarray:
+    result = np.full((len(edges), 2), np.inf)
+    merit, chosen = np.zeros(len(fit.starts) - 1), np.empty(MOST_GO_BETWEENS, np.int64)
+    weights = np.empty_like(fit.weights)
+    for e in range(len(edges)):
+        s, t, count, total = edges[e, 0], edges[e, 1], 0, 0.0
+        merit.fill(0.0)
+        for end in (s, t):
+            for u in neighbours[pointers[end] : pointers[end + 1]]:
+                if u != s and u != t:
+                    merit[u] = _strength(gram, fit.starts, s, u) * _strength(gram, fit.starts, t, u)
+        for i in range(len(weights)):
+            weights[i] = fit.weights[i] * (fit.observed[s, i] & fit.observed[t, i])
+            total += weights[i]
+        while count < MOST_GO_BETWEENS:
+            u = np.argmax(merit)
+            if merit[u] <= RELEVANCE * covariance[e]:
+                break
+            merit[u], left = 0.0, 0.0
+            for i in range(len(weights)):
+                left += weights[i] * fit.observed[u, i]
+            if left >= 0.3 * total:
+                chosen[count], count = u, count + 1
+                for i in range(len(weights)):
+                    weights[i] *= fit.observed[u, i]
+        if count:
+            result[e, 0], result[e, 1] = _adjusted_squares(fit, functions, s, t, chosen[:count], weights)
+    return result
+
+
+@kernel
+def _adjusted_squares(
+    fit: Regressions, functions: _Functions, s: int, t: int, go_betweens: np.ndarray, weights: np.ndarray
+) -> tuple[float, float]:
+    """The χ² of the two first statistics and of the whole block, after the adjustment."""
+    starts, rows, extra = fit.starts, len(weights), functions.tables.shape[2]
+    nuisance = 1 + 2 * functions.powers
+    for u in go_betweens:
+        nuisance += starts[u + 1] - starts[u] + extra
+    middle = nuisance + starts[s + 1] - starts[s]
+    width = middle + starts[t + 1] - starts[t]
+    design = np.empty((width, rows), np.float32)
+    design[0].fill(1.0)
+    at = 1
+    for end, other, first in ((s, t, nuisance), (t, s, middle)):
+        theta = coefficient_block(fit, end, other)
+        for a in range(len(theta)):  # The residual with the other end left out of the regression.
+            target, residual = design[first + a], fit.residuals[starts[end] + a]
+            for i in range(rows):
+                target[i] = residual[i]
+            for b in range(theta.shape[1]):
+                weight, source = np.float32(theta[a, b]), fit.values[starts[other] + b]
+                for i in range(rows):
+                    target[i] += weight * source[i]
+        for i in range(rows):  # Powers of the fitted value stand in for the unknown link function.
+            design[at, i] = fit.values[starts[end], i] - design[first, i]
+        for power in range(1, functions.powers):
+            for i in range(rows):
+                design[at + power, i] = design[at + power - 1, i] * design[at, i]
+        at += functions.powers
+    for u in go_betweens:
+        for a in range(starts[u], starts[u + 1]):
+            for i in range(rows):
+                design[at, i] = fit.values[a, i]
+            at += 1
+        for i in range(rows if extra else 0):
+            where = max(functions.position[u, i], np.float32(0.0))
+            lower, upper = functions.tables[u, int(where)], functions.tables[u, int(where) + 1]
+            for a in range(extra):
+                design[at + a, i] = lower[a] + (where - np.floor(where)) * (upper[a] - lower[a])
+        at += extra
+    total = weights.sum() + 1e-12
+    root = np.sqrt(weights / np.float32(total))
+    for j in range(width):
+        for i in range(rows):
+            design[j, i] *= root[i]
+    moments, transform = (design @ design.T).astype(np.float64), np.eye(width)
+    for j in range(nuisance):
+        moments[j, j] *= 1.0001  # More than float32's rounding, so that dependent functions do no harm.
+    eliminate(moments, 0, nuisance, width, transform)
+    eliminate(moments, nuisance, middle, middle, transform)
+    eliminate(moments, middle, width, width, transform)
+    white = transform[nuisance:].astype(np.float32) @ design
+    inverse = np.float32(1.0) / np.maximum(weights, np.float32(1e-30))
+    lead, block = 0.0, 0.0
+    for a in range(middle - nuisance):
+        for b in range(middle - nuisance, width - nuisance):
+            mean, square = 0.0, 1e-30
+            for i in range(rows):
+                product = white[a, i] * white[b, i]
+                mean += product
+                square += product * product * inverse[i]
+            block += mean**2 / square
+            if a == 0 and b == middle - nuisance:
+                lead = block
+    kept = max(1.0 - nuisance / total, 0.0)
+    return lead * kept, block * kept

@@ -1,0 +1,44 @@
+"""From directed node-wise solutions to undirected edges and their scores."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from expx.solver.path import Solution
+
+RULES = ("or", "and")
+
+
+def undirected(norms: sparse.sparray, rule: str) -> sparse.csr_array:
+    """Symmetric weights with an empty diagonal: the mean of both directions ("or"), or the lesser ("and")."""
+    directed = sparse.csr_array(norms)
+    upper = sparse.triu((directed + directed.T) / 2 if rule == "or" else directed.minimum(directed.T), 1, "csr")
+    upper.eliminate_zeros()
+    return sparse.csr_array(upper + upper.T)
+
+
+def path_scores(path: Sequence[Solution], rule: str = "or") -> sparse.csr_array:
+    """Each edge's mean norm along the path: high for an edge that enters early and stays large."""
+    rows, columns, norms = (
+        np.concatenate(part) for part in zip(*((*p.norms.coords, p.norms.data) for p in path), strict=True)
+    )
+    return undirected(sparse.coo_array((norms / len(path), (rows, columns)), shape=path[0].norms.shape), rule)
+
+
+def pairs_of(matrix: sparse.sparray) -> np.ndarray:
+    """The (E, 2) positions, s < t and in order, of a symmetric matrix's stored entries."""
+    upper = sparse.triu(matrix, 1, "csr")
+    upper.sort_indices()
+    return np.column_stack(upper.tocoo().coords).astype(np.int64)
+
+
+def entries(matrix: sparse.sparray, pairs: np.ndarray) -> np.ndarray:
+    """matrix[s, t] for each pair."""
+    return np.asarray(sparse.csr_array(matrix)[pairs[:, 0], pairs[:, 1]]) if len(pairs) else np.empty(0)
+
+
+def among(pairs: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Which of `pairs` are in `others`."""
+    key = np.array([1 << 32, 1])
+    return np.isin(pairs @ key, others @ key)

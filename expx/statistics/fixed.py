@@ -1,0 +1,92 @@
+"""The statistics of the parametric baselines, which are not learned: the value itself, or its normal score."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln, ndtri
+
+from expx.solver.likelihood import Likelihood
+from expx.statistics.features import Features
+from expx.workers import Workers
+
+CELLS_PER_TASK = 200_000
+ROOT_STEP = 0.4  # The square root of a Poisson count has deviation ½, so finer nodes add nothing.
+
+
+def normal_scores(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Φ⁻¹(rank / (n + 1)) for each row of `x`, with ties at their mean rank and NaN left missing."""
+    order = np.argsort(x, axis=1)
+    ordered = np.take_along_axis(x, order, axis=1)
+    counted = np.where(np.isnan(ordered), 0.0, weights[order])
+    upper = counted.cumsum(1)
+    lower, tied = upper - counted, ordered[:, 1:] == ordered[:, :-1]
+    total = upper[:, -1:].copy()
+    if tied.any():
+        lower[:, 1:][tied], upper[:, :-1][tied] = 0.0, np.inf
+        lower, upper = np.maximum.accumulate(lower, axis=1), np.minimum.accumulate(upper[:, ::-1], axis=1)[:, ::-1]
+    result = np.empty(x.shape)
+    np.put_along_axis(result, order, ndtri((lower + upper + 1) / (2 * total + 2)), axis=1)
+    return np.where(np.isnan(x), np.nan, result)
+
+
+def _standardise(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row of `x` standardised, 0 where missing; and its mean and deviation."""
+    seen = ~np.isnan(x)
+    count, filled = np.maximum(seen @ weights, 1e-300), np.where(seen, x, 0.0)
+    mean = filled @ weights / count
+    centred = (filled - mean[:, None]) * seen
+    reach = np.maximum(np.abs(centred).max(1), 1e-300)  # Squares of extreme units would overflow.
+    centred /= reach[:, None]
+    deviation = np.maximum(np.sqrt(centred**2 @ weights / count), 1e-8)
+    return centred / deviation[:, None], mean, deviation * reach
+
+
+def fixed_features(
+    values: np.ndarray, weights: np.ndarray, varies: np.ndarray, workers: Workers, *, ranks: bool, curved: bool
+) -> Features:
+    """One standardised statistic for each column that varies."""
+    columns = np.flatnonzero(varies)
+    result = np.empty((len(columns), len(values)), np.float32)
+
+    def fill(_: None, block: range) -> None:
+        x = values.T[columns[block]]
+        result[block.start : block.stop] = _standardise(normal_scores(x, weights) if ranks else x, weights)[0]
+
+    workers.local().map(fill, None, workers.blocks(len(columns), max(1, CELLS_PER_TASK // len(values))))
+    return Features(result, varies.astype(np.int64), np.ascontiguousarray(~np.isnan(values.T)), curved)
+
+
+@dataclass(frozen=True)
+class DiscreteFamily:
+    """Poisson or Ising conditionals, as standardised statistics on each column's levels."""
+
+    values: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+    levels: np.ndarray
+    log_measure: np.ndarray
+
+    def _features(self, values: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(np.nan_to_num((values - self.centre) / self.scale).T, np.float32)
+
+    def __call__(self, weights: np.ndarray) -> Likelihood:
+        """The node problems under these row weights."""
+        basis = np.ascontiguousarray(((self.levels - self.centre[:, None]) / self.scale[:, None])[:, None])
+        return Likelihood.on_rows(self._features, self.values, weights, basis, self.log_measure, learns_statistic=False)
+
+
+def discrete_family(values: np.ndarray, weights: np.ndarray, varies: np.ndarray, base: str) -> DiscreteFamily:
+    """Each base measure is tilted to its column's mean, so that the path starts from an intercept near zero."""
+    _, centre, scale = _standardise(values.T, weights)
+    scale = np.where(varies, scale, 1.0)
+    low, high = np.nan_to_num(np.fmin.reduce(values)), np.nan_to_num(np.fmax.reduce(values))
+    if base == "ising":
+        share = ((centre - low) / np.where(varies, high - low, 1.0)).clip(1e-9, 1 - 1e-9)
+        return DiscreteFamily(values, centre, scale, np.column_stack([low, high]), np.log(np.c_[1 - share, share]))
+    limit = np.ceil(high + 2 * np.sqrt(high) + 1)  # Truncation is what lets counts depend positively on each other.
+    counts = np.unique(
+        np.rint(np.arange(0, np.sqrt(limit.max()) + 1, ROOT_STEP / 2 if limit.max() < 200 else ROOT_STEP) ** 2)
+    )
+    log_measure = np.log(np.gradient(counts)) - gammaln(counts + 1) + np.outer(np.log(centre.clip(1e-9)), counts)
+    log_measure = np.where(counts <= limit[:, None], log_measure - centre[:, None], -1e9)
+    return DiscreteFamily(values, centre, scale, np.minimum(counts, limit[:, None]), log_measure)
