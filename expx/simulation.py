@@ -6,14 +6,19 @@ from typing import Any
 import networkx as nx
 import numpy as np
 from scipy import linalg, sparse, special
-from sklearn.utils import check_random_state
 
-from expx.kernels import kernel
+from expx.density.field import Field
+from expx.density.grid import NO_TAILS, Grid, Measure
+from expx.density.marginal import normalised
+from expx.density.mixin import check_count, generator
+from expx.density.sampling import draw
+from expx.statistics.function import Statistic
+from expx.workers import Workers
 
 Curve = Callable[[np.ndarray], np.ndarray]
 
-CELLS = 256
-SWEEPS = 60
+# A curve is held at this many points of the domain, and is linear between them.
+KNOTS = 161
 
 
 def sine(x: np.ndarray) -> np.ndarray:
@@ -60,13 +65,8 @@ def simulate(
     """
     if graph.is_directed() or graph.is_multigraph() or nx.number_of_selfloops(graph) or not len(graph):
         raise ValueError("graph must be undirected, with at least one node and no loops or parallel edges.")
-    if not isinstance(n_samples, int | np.integer) or n_samples < 1:
-        raise ValueError(f"n_samples must be a positive integer, not {n_samples!r}.")
-    rng = np.random.default_rng(
-        random_state
-        if isinstance(random_state, np.random.Generator)
-        else check_random_state(random_state).randint(2**31)
-    )
+    check_count("n_samples", n_samples)
+    rng = generator(random_state)
     nodes = list(graph)
     position = {node: s for s, node in enumerate(nodes)}
     edges = np.array([(position[s], position[t]) for s, t in graph.edges], dtype=np.int64).reshape(-1, 2)
@@ -85,10 +85,13 @@ def simulate(
     couplings = _numbers(defaults[1] if edge_weight is None else edge_weight, list(graph.edges), "edge_weight")
     if name == "gaussian":
         return _gaussian(_symmetric(len(nodes), edges, couplings), fields, n_samples, rng)
-    points, width, log_base = _support(name, defaults[2] if domain is None else domain)
-    curves = np.array([_tabulated(curve, points) for curve in _each(statistic, nodes, "statistic")])
-    cells = _gibbs(curves, log_base + fields[:, None] * curves, edges, couplings, n_samples, rng)
-    return points[cells] + width * (rng.random(cells.shape) - 0.5)
+    knots, measure, log_base = _support(name, defaults[2] if domain is None else domain)
+    curves = [_tabulated(curve, knots) for curve in _each(statistic, nodes, "statistic")]
+    grids = tuple(Grid(Statistic(knots, curve[:, None]), measure, NO_TAILS) for curve in curves)
+    alone = [log_base + np.log(grids[0].weights) + weight * curve for weight, curve in zip(fields, curves, strict=True)]
+    log_mass = np.concatenate([normalised(masses) for masses in alone])
+    field = Field(grids, edges, couplings, log_mass, log_mass)
+    return draw(field, n_samples, np.full(len(nodes), np.nan), rng, Workers())[0]
 
 
 def _each(option: Any, keys: list[Any], name: str) -> list[Any]:
@@ -131,20 +134,19 @@ def _gaussian(couplings: sparse.csr_array, fields: np.ndarray, n_samples: int, r
     return np.ascontiguousarray(noise.T + linalg.cho_solve((factor, False), fields))
 
 
-def _support(name: str, domain: tuple[float, float]) -> tuple[np.ndarray, float, np.ndarray]:
-    """The values that a column can take, the width of the cell around each, and the log base measure."""
+def _support(name: str, domain: tuple[float, float]) -> tuple[np.ndarray, Measure, np.ndarray]:
+    """The knots of a column, its kind of measure, and the log base measure at the knots."""
     low, high = map(float, domain)
     if not -np.inf < low < high < np.inf:
         raise ValueError(f"domain must be a finite (low, high) with low < high, not {domain!r}.")
     if name == "ising":
-        return np.array([low, high]), 0.0, np.zeros(2)
+        return np.array([low, high]), "levels", np.zeros(2)
     if name == "poisson":
         if low < 0 or low % 1 or high % 1:
             raise ValueError(f"The Poisson model's domain must be two counts, not {domain!r}.")
         counts = np.arange(low, high + 1)
-        return counts, 0.0, -special.gammaln(counts + 1)
-    width = (high - low) / CELLS
-    return low + width * (np.arange(CELLS) + 0.5), width, np.zeros(CELLS)
+        return counts, "levels", -special.gammaln(counts + 1)
+    return np.linspace(low, high, KNOTS), "line", np.zeros(KNOTS)
 
 
 def _tabulated(curve: str | Curve, points: np.ndarray) -> np.ndarray:
@@ -154,35 +156,3 @@ def _tabulated(curve: str | Curve, points: np.ndarray) -> np.ndarray:
     if values.shape != points.shape or not np.isfinite(values).all():
         raise ValueError("A statistic must map an array to one finite number for each value in the domain.")
     return values
-
-
-def _gibbs(
-    curves: np.ndarray, log_mass: np.ndarray, edges: np.ndarray, couplings: np.ndarray, n: int, rng: np.random.Generator
-) -> np.ndarray:
-    matrix = _symmetric(len(curves), edges, couplings)
-    cells = rng.integers(curves.shape[1], size=(n, len(curves)))
-    for _ in range(SWEEPS):
-        _sweep(cells, curves, log_mass, matrix.indptr, matrix.indices, matrix.data, rng.random(cells.shape))
-    return cells
-
-
-@kernel
-def _sweep(cells: Any, curves: Any, log_mass: Any, starts: Any, others: Any, weights: Any, uniform: Any) -> None:
-    total = np.empty(curves.shape[1])
-    for i in range(cells.shape[0]):
-        for s in range(cells.shape[1]):
-            eta = 0.0
-            for e in range(starts[s], starts[s + 1]):
-                eta += weights[e] * curves[others[e], cells[i, others[e]]]
-            top = -np.inf
-            for k in range(len(total)):
-                total[k] = log_mass[s, k] + eta * curves[s, k]
-                top = max(top, total[k])
-            running = 0.0
-            for k in range(len(total)):
-                running += np.exp(total[k] - top)
-                total[k] = running
-            k = 0
-            while total[k] < uniform[i, s] * running and k < len(total) - 1:
-                k += 1
-            cells[i, s] = k

@@ -11,7 +11,7 @@ from expx.density.grid import Grid
 from expx.density.layout import Packed, Wiring, adjacency, offsets, pack, wire
 from expx.density.loops import log_partitions
 
-_BASE_FREE = ("wiring", "packed", "matrix", "neighbours", "stiffness", "node_start", "reference_log_partitions")
+_LAYOUT = ("wiring", "packed", "neighbours", "node_start", "reference_log_partitions")
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,10 +111,10 @@ class Field:
             block[:] = self.theta[self.wiring.parameter[self.wiring.slots(s)]].reshape(len(block), -1)[:, wanted]
         return block
 
-    def with_log_mass(self, log_mass: np.ndarray) -> "Field":
-        """The same interactions with other base measures, sharing what does not depend on those."""
-        other = replace(self, log_mass=log_mass)
-        vars(other).update({name: value for name, value in vars(self).items() if name in _BASE_FREE})
+    def varied(self, theta: np.ndarray, log_mass: np.ndarray) -> "Field":
+        """The same grids and edges with other parameters, sharing the layout."""
+        other = replace(self, theta=theta, log_mass=log_mass)
+        vars(other).update({name: value for name, value in vars(self).items() if name in _LAYOUT})
         return other
 
     def features(self, values: np.ndarray) -> np.ndarray:

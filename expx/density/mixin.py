@@ -140,7 +140,7 @@ class DensityMixin:
         The largest entries of a row that scores low are the columns to blame. They do not depend on units.
         """
         model, workers = self._density()
-        observed = self.conditional_log_density(X)
+        observed = model.conditional_log_density(self.schema_.encode(X), workers)
         usual = model.conditional_log_density(self._draw(TYPICAL_ROWS, None, 0)[0], workers).mean(axis=0)
         return pd.DataFrame(usual - observed, index=_index(X), columns=self.schema_.names)
 

@@ -4,9 +4,10 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import special
 from sklearn.exceptions import ConvergenceWarning
 
-from expx.density.chains import Block, group_log_weights, new_counters, run_all, schedule
+from expx.density.chains import Block, group_log_weights, new_counters, run_all, schedule, tempered
 from expx.density.field import Field
 from expx.density.gaps import Gaps, find_gaps
 from expx.density.integrals import pass_messages
@@ -20,10 +21,11 @@ ANNEALING_STEPS = 96
 # Draws count as independent once no statistic, nor any leading direction, keeps more correlation than this.
 MEMORY = 0.1
 DIRECTIONS = 3
+SHORTEST_LAG = 4
 LONGEST_LAG = 256
 # Cell updates to spend, at most, on each chain's annealing when the chains cannot move between modes.
 ANNEALING_UPDATES = 20_000
-MAX_SPARE_CHAINS = 4
+LEAST_EFFICIENCY = 0.25
 
 
 def draw(
@@ -36,7 +38,7 @@ def draw(
     chains = n
     exact = gaps.alone[0] | gaps.tree[0]
     if exact.any():
-        _write(field.finer, _ancestral(field.finer, n, gaps, features, rng, workers), exact, values, rng)
+        _write(field.finer, ancestral_draws(field.finer, n, gaps, features, rng, workers), exact, values, rng)
     if gaps.loopy.any():
         chains, draws = _markov(field, n, gaps, features, rng, workers)
         _write(field, draws, gaps.loopy[0], values, rng)
@@ -58,11 +60,11 @@ def _write(field: Field, draws: Draws, free: np.ndarray, values: np.ndarray, rng
         values[:, s] = field.grids[s].values_at(node[s], fraction[s], rng)
 
 
-def _positions(blocks: list[Block]) -> tuple[np.ndarray, np.ndarray]:
+def positions(blocks: list[Block]) -> tuple[np.ndarray, np.ndarray]:
     return np.hstack([block.node for block in blocks]), np.hstack([block.fraction for block in blocks])
 
 
-def _ancestral(
+def ancestral_draws(
     field: Field, n: int, gaps: Gaps, features: np.ndarray, rng: np.random.Generator, workers: Workers
 ) -> Draws:
     """Exact draws: one sweep from the roots down, in which a child not yet drawn acts only through its message."""
@@ -74,9 +76,9 @@ def _ancestral(
         block = Block.start(features, free, counters)
         return block.run(field, np.ones(2), reflection=0.0, order=order, log_mass=log_mass)
 
-    count = min(-(-n // LANES), max(2, 4 * CHAIN_CELLS // (LANES * len(free))))
+    count = min(-(-n // LANES), 16)
     while True:
-        yield _positions(workers.map(sweep, None, [new_counters(rng) for _ in range(count)]))
+        yield positions(workers.map(sweep, None, [new_counters(rng) for _ in range(count)]))
 
 
 def _markov(
@@ -92,11 +94,13 @@ def _markov(
     count = max(FEWEST_BLOCKS, min(max(-(-n // LANES), 8), CHAIN_CELLS // (LANES * free.sum())))
     blocks, _ = annealed(count, ANNEALING_STEPS)
     lag = _forget(field, blocks, workers)
+    # Chance hides a correlation of about MEMORY among few chains, so leave half as long again between draws.
+    lag += lag // 2
 
     def thinned() -> Draws:
         while True:
             run_all(field, blocks, np.ones(lag + 1), workers)
-            yield _positions(blocks)
+            yield positions(blocks)
 
     def independent() -> Draws:
         """The chains stay in their modes, so every draw is annealed afresh and the weights share out the modes."""
@@ -105,7 +109,7 @@ def _markov(
         warned = False
         while True:
             fresh, efficiency = annealed(size, steps)
-            if efficiency < 1 / MAX_SPARE_CHAINS and not warned:
+            if efficiency < LEAST_EFFICIENCY and not warned:
                 warned = True
                 warnings.warn(
                     f"The sampler's chains did not mix in {2 * LONGEST_LAG} sweeps, and annealing left about "
@@ -114,7 +118,7 @@ def _markov(
                     stacklevel=2,
                 )
             run_all(field, fresh, np.ones(17), workers)
-            yield _positions(fresh)
+            yield positions(fresh)
 
     return (count * LANES, thinned()) if lag else (n, independent())
 
@@ -122,8 +126,7 @@ def _markov(
 def _resample(field: Field, blocks: list[Block], group: np.ndarray, rng: np.random.Generator) -> float:
     """Give each group of columns equal weights by systematic resampling; return the lowest effective share."""
     log_weights, index = group_log_weights(blocks, group)
-    weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
-    weights /= weights.sum(axis=1, keepdims=True)
+    weights = tempered(log_weights)
     chains = weights.shape[1]
     picks = [row.cumsum().searchsorted((rng.permutation(chains) + rng.random()) / chains) for row in weights]
     source = np.tile(np.arange(chains), (len(group), 1))
@@ -134,7 +137,7 @@ def _resample(field: Field, blocks: list[Block], group: np.ndarray, rng: np.rand
     for b, block in enumerate(blocks):
         lanes = slice(b * LANES, (b + 1) * LANES)
         block.node[:], block.features[:] = node[:, lanes], features[:, lanes]
-    return float(1 / (chains * (weights**2).sum(axis=1).max()))
+    return float(1 / (chains * (special.softmax(log_weights, axis=1) ** 2).sum(axis=1).max()))
 
 
 def _forget(field: Field, blocks: list[Block], workers: Workers) -> int:
@@ -142,14 +145,13 @@ def _forget(field: Field, blocks: list[Block], workers: Workers) -> int:
     free = np.repeat(blocks[0].free[:, 0], np.diff(field.wiring.first))
 
     def standardised() -> np.ndarray:
-        features = np.hstack([block.features[free] for block in blocks]).astype(float)
-        return _standardised(features)
+        return _standardised(np.hstack([block.features[free] for block in blocks]).astype(float))
 
     # The first sweeps part the copies that resampling made, and show which directions vary most.
     run_all(field, blocks, np.ones(9), workers)
     before = standardised()
     directions = _leading_directions(before)
-    chains, lag = before.shape[1], 2
+    chains, lag = before.shape[1], SHORTEST_LAG
     while lag <= LONGEST_LAG:
         run_all(field, blocks, np.ones(lag + 1), workers)
         after = standardised()
@@ -159,7 +161,7 @@ def _forget(field: Field, blocks: list[Block], workers: Workers) -> int:
         noise = np.maximum((before * after).std(axis=1), 1) * np.sqrt(2 * np.log(4 * len(each)) / chains)
         if leading.max() < MEMORY + 1 / np.sqrt(chains) and (each < MEMORY + noise).all():
             return lag
-        before, lag = after, lag + max(lag // 2, 1) if lag < LONGEST_LAG // 8 else 2 * lag
+        before, lag = after, 2 * lag
     return 0
 
 

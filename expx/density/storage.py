@@ -34,7 +34,7 @@ def model_to_arrays(model: Model) -> tuple[dict[str, Any], Arrays]:
     for name in ("knots", "values", "atoms"):
         arrays |= _join(name, [getattr(grid.statistic, name) for grid in field.grids])
     if "field" in model.cache:
-        arrays["calibrated_log_mass"] = model.field().log_mass
+        arrays |= {"calibrated_theta": model.field().theta, "calibrated_log_mass": model.field().log_mass}
     measures = [grid.measure for grid in field.grids]
     return {"family": "pairwise", "measures": measures, "log_partition": model.cache.get("log_partition")}, arrays
 
@@ -71,7 +71,8 @@ def _pairwise(meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Mode
     field = Field(grids, edges, theta, arrays["log_mass"].reshape(nodes), arrays["reference"].reshape(nodes))
     model = PairwiseModel(field, arrays["strengths"].reshape(len(edges)), arrays["shares"])
     if "calibrated_log_mass" in arrays:
-        model.cache["field"] = field.with_log_mass(arrays["calibrated_log_mass"].reshape(nodes))
+        theta = arrays["calibrated_theta"].reshape(len(theta))
+        model.cache["field"] = field.varied(theta, arrays["calibrated_log_mass"].reshape(nodes))
     if meta["log_partition"] is not None:
         model.cache["log_partition"] = Estimate(*meta["log_partition"])
     return model
