@@ -1,0 +1,121 @@
+"""Held-out joint log-likelihood of several density models, on one split and against one measure."""
+
+import time
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.model_selection import train_test_split
+
+from expx.data import DataWarning, as_table
+from expx.density.mixin import generator
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FEWEST_ROWS = 10
+
+
+def dequantise(table: Any, *, random_state: Any = 0) -> pd.DataFrame:
+    """The table's variables as continuous numbers, with every tie spread out by uniform noise.
+
+    One model gives a tied value a mass and another a density, and the two cannot be compared. On this table every
+    model has a density. A value on a grid, or the code of a category, is spread over one step. A tie in an otherwise
+    continuous column is spread widely enough not to be a spike. Constant columns are left out.
+
+    >>> bool(dequantise({"a": [0, 1, 1, 0], "b": [0.3, 0.1, 0.7, 0.2]})["a"].is_unique)
+    True
+    """
+    taken, rng = as_table(table), generator(random_state)
+    columns = zip(taken.schema.columns, taken.values.T, strict=True)
+    return pd.DataFrame({column.name: _spread(x, rng) for column, x in columns if column.kind != "constant"})
+
+
+def _spread(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    seen = ~np.isnan(x)
+    levels, level, counts = np.unique(x[seen], return_inverse=True, return_counts=True)
+    gaps = np.diff(levels)
+    if 2 * len(levels) <= seen.sum():
+        widths = np.minimum(np.append(gaps, np.inf), np.insert(gaps, 0, np.inf)).clip(max=np.median(gaps))
+    else:
+        widths = (counts > 1) * counts / seen.sum() * np.ptp(np.quantile(levels, [0.25, 0.75]))
+    result = x.copy()
+    result[seen] += widths[level] * rng.uniform(-0.5, 0.5, len(level))
+    return result
+
+
+def compare(
+    table: Any,
+    estimators: Mapping[str, Any],
+    *,
+    test_size: float = 0.3,
+    shuffle: bool = True,
+    random_state: Any = 0,
+) -> pd.DataFrame:
+    """Fit a copy of each estimator to part of the dequantised table, and score the rest; best model first.
+
+    `log_likelihood` is the mean over held-out rows, in nats, with its `standard_error`. `gap` is its difference from
+    the best model's, and `gap_error` the standard error of that, paired by row. Both errors include the Monte Carlo
+    error of any log-partition. Without `shuffle` the last rows are held out, as a time series needs.
+    """
+    if not estimators:
+        raise ValueError("There are no estimators to compare.")
+    rng = generator(random_state)
+    rows = _complete_rows(dequantise(table, random_state=rng))
+    train, test = train_test_split(rows, test_size=test_size, shuffle=shuffle, random_state=rng.integers(2**31))
+    if len(test) < 2:
+        raise ValueError(f"test_size={test_size!r} holds out one row, and a standard error needs at least two.")
+    scores, shared, seconds = {}, {}, {}
+    for name, estimator in estimators.items():
+        start = time.perf_counter()
+        model = clone(estimator).fit(train)
+        seconds[name] = time.perf_counter() - start
+        scores[name] = model.score_samples(test)
+        shared[name] = model.log_partition().standard_error if hasattr(model, "log_partition") else 0.0
+    by_row, simulation = pd.DataFrame(scores), pd.Series(shared)
+    best = by_row.mean(skipna=False).idxmax()
+    gaps = by_row.sub(by_row[best], axis=0)
+    result = pd.DataFrame(
+        {
+            "log_likelihood": by_row.mean(skipna=False),
+            "standard_error": np.hypot(by_row.sem(), simulation),
+            "gap": gaps.mean(skipna=False),
+            "gap_error": np.hypot(gaps.sem(), np.hypot(simulation, simulation[best])) * (by_row.columns != best),
+            "fit_seconds": seconds,
+        }
+    )
+    return result.sort_values("log_likelihood", ascending=False).rename_axis("model").reset_index()
+
+
+def _complete_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """Not every model takes missing cells, and all must see the same rows."""
+    rows = frame.dropna()
+    if len(rows) < FEWEST_ROWS:
+        raise ValueError(
+            f"A comparison needs at least {FEWEST_ROWS} rows with no missing cell, and the table has {len(rows)}."
+        )
+    if len(rows) < len(frame):
+        message = f"{len(frame) - len(rows):,} of {len(frame):,} rows have missing cells and are not compared."
+        warnings.warn(message, DataWarning, stacklevel=3)
+    return rows
+
+
+def plot_comparison(result: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw each model's gap to the best, from `compare`, with a bar of two paired standard errors each way."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=(6.4, 1.3 + 0.45 * len(result)), layout="constrained")[1]
+    places = np.arange(len(result))
+    ax.axvline(0, color="0.6", linewidth=0.8)
+    ax.errorbar(result["gap"], places, xerr=2 * result["gap_error"], fmt="o", capsize=3)
+    for place, gap, value in zip(places, result["gap"], result["log_likelihood"], strict=True):
+        ax.annotate(f"{value:,.2f}", (gap, place), (0, 7), textcoords="offset points", ha="center", fontsize="small")
+    ax.set_yticks(places, result["model"].astype(str), parse_math=False)
+    ax.set(ylim=(len(result) - 0.5, -0.7), xlabel="Held-out log-likelihood, less the best model's (nats a row)")
+    ax.margins(x=0.08)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
