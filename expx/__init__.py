@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from expx import plot as plot
+    from expx import report as report
     from expx.comparison import compare as compare
     from expx.estimators.baselines import Gaussian as Gaussian
     from expx.estimators.baselines import GraphicalLasso as GraphicalLasso
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from expx.estimators.storage import load as load
     from expx.published.path import nodewise_path as nodewise_path
     from expx.simulation import simulate as simulate
+    from expx.study import roc_study as roc_study
 
 # Names load on first use, so that `expx --help` and `import red` do not wait for Numba and scikit-learn.
 _HOMES = {
@@ -24,9 +27,10 @@ _HOMES = {
     "compare": "comparison",
     "load": "estimators.storage",
     "nodewise_path": "published.path",
+    "roc_study": "study",
     "simulate": "simulation",
 }
-_MODULES = ("data",)
+_MODULES = ("data", "plot", "report")
 __all__ = sorted(_HOMES)
 
 

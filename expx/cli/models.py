@@ -1,0 +1,104 @@
+"""From the options of `expx fit` to an estimator, and from a file back to one."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from expx.cli.options import COUNT, together
+
+MODEL_FILE = "model.npz"
+MODELS = {
+    "expxorcist": ("expx", "Expxorcist"),
+    "nodewise": ("expx", "NodewiseExpxorcist"),
+    "gaussian": ("expx", "Gaussian"),
+    "nonparanormal": ("expx", "Nonparanormal"),
+    "glasso": ("expx", "GraphicalLasso"),
+    "poisson": ("expx", "Poisson"),
+    "ising": ("expx", "Ising"),
+    "red": ("red", "RED"),
+}
+
+
+def _kinds(_: click.Context, __: click.Parameter, entries: tuple[str, ...]) -> dict[str, str]:
+    if malformed := [entry for entry in entries if "=" not in entry]:
+        raise click.BadParameter(f"{malformed[0]!r} must be COLUMN=KIND, such as region=categorical.")
+    return dict(entry.rpartition("=")[::2] for entry in entries)
+
+
+def _noise(text: str) -> str | float:
+    return text if text in ("auto", "dequantise") else float(text)
+
+
+def _pairs(flag: str, name: str, help: str) -> Any:
+    return click.option(flag, name, nargs=2, multiple=True, metavar="A B", help=f"{help} Repeatable.")
+
+
+kind = click.option(
+    "--kind",
+    "kinds",
+    multiple=True,
+    callback=_kinds,
+    metavar="COLUMN=KIND",
+    help="Declare a column continuous, zero_inflated, binary, ordinal, count or categorical. Repeatable.",
+)
+max_time = click.option("--max-time", type=float, metavar="SECONDS", help="red: a limit on the time spent training.")
+
+# None of these has a default here: the estimator's own applies.
+model_options = together(
+    click.option("--selection", type=click.Choice(["fdr", "cv", "ebic", "stability"]), help="Default: fdr."),
+    click.option("--fdr", type=float, metavar="RATE", help="The false discovery rate to aim for. Default: 0.1."),
+    click.option("--alpha", type=float, help="Select the edges at this penalty instead."),
+    click.option("--n-edges", type=click.IntRange(min=0), metavar="N", help="Select the N best edges instead."),
+    click.option("--cv", type=click.IntRange(min=2), metavar="FOLDS", help="Select by cross-validation instead."),
+    click.option("--rule", type=click.Choice(["or", "and"]), help="Need an edge from either end, or from both."),
+    _pairs("--require", "required", "Two columns that must be joined."),
+    _pairs("--forbid", "forbidden", "Two columns that must not be joined."),
+    click.option(
+        "--covariate", "covariates", multiple=True, metavar="COLUMN", help="Adjust every node for this. Repeatable."
+    ),
+    kind,
+    click.option("--n-basis", type=COUNT, metavar="N", help="nodewise: the number of cosines."),
+    click.option("--base-measure", type=click.Choice(["uniform", "gaussian", "laplace"]), help="nodewise: its base."),
+    click.option("--domain", type=float, nargs=2, metavar="LOW HIGH", help="nodewise: one range for all columns."),
+    click.option("--noise", type=_noise, metavar="NOISE", help="red: auto, dequantise, or standard deviations."),
+    click.option("--trim", type=float, metavar="SHARE", help="red: leave out this share of most isolated rows."),
+    click.option("--contamination", type=float, metavar="SHARE", help="red: the share of rows to call anomalies."),
+    click.option("--max-steps", type=COUNT, metavar="N", help="red: a limit on the steps of training."),
+    max_time,
+)
+
+
+def new_estimator(model: str) -> Any:
+    package, name = MODELS[model]
+    return getattr(import_module(package), name)()
+
+
+def configure(estimator: Any, options: dict[str, Any], *, refuse_as: str | None) -> Any:
+    """Set the options that the estimator takes. If the user gave any other, refuse it in the name of `refuse_as`."""
+    ctx, accepted = click.get_current_context(), estimator.get_params()
+    for option in ctx.command.params:
+        if option.name not in options:
+            continue
+        name = "client" if option.name == "scheduler" else str(option.name)
+        is_given = ctx.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
+        if name in accepted and (is_given or name == "random_state"):
+            estimator.set_params(**{name: options[option.name]})
+        elif is_given and refuse_as:
+            raise click.UsageError(f"{option.opts[0]} does not apply to {refuse_as}.")
+    return estimator
+
+
+def model_path(path: Path) -> Path:
+    """The saved model, given itself or the folder that `expx fit` wrote."""
+    return path / MODEL_FILE if path.is_dir() else path
+
+
+def load_model(path: Path, **placement: Any) -> Any:
+    """A saved expx or RED model. `placement` holds `n_jobs` and `device`, which files do not keep."""
+    from expx.data import archive_kind
+
+    package = "red" if archive_kind(path) == "red" else "expx"
+    return configure(import_module(package).load(path), placement, refuse_as=None)

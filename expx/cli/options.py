@@ -1,0 +1,73 @@
+"""The options that several commands take."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+
+COUNT = click.IntRange(min=1)
+CONNECT_SECONDS = 10
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """Several options as one decorator, listed in this order."""
+
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+class Listed(click.ParamType):
+    """Values separated by commas."""
+
+    name = "list"
+
+    def __init__(self, item: click.ParamType = click.STRING) -> None:
+        self.item = item
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> tuple[Any, ...]:
+        return tuple(self.item.convert(part.strip(), param, ctx) for part in value.split(","))
+
+
+def out_folder(default: str | None) -> Decorator:
+    return click.option(
+        "--out", "-o", type=click.Path(path_type=Path), default=default, metavar="DIR", help="The folder to write to."
+    )
+
+
+out_file = click.option(
+    "--out", "-o", type=click.Path(path_type=Path), metavar="FILE", help="The CSV file to write; else standard output."
+)
+seed = click.option(
+    "--seed", "random_state", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="The random seed."
+)
+jobs = click.option("--jobs", "-j", "n_jobs", type=COUNT, metavar="N", help="Threads; every core by default.")
+device = click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Where to compute.")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Any]:
+    """A Dask client for `--scheduler`, or None without one."""
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ImportError("--scheduler needs Dask: install this package's 'dask' extra.") from error
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OSError(f"Cannot reach a Dask scheduler at {address!r}: {error}") from error
+    with client:
+        if not client.nthreads():
+            click.echo(f"Waiting for a worker to join {address}.", err=True)
+        yield client
