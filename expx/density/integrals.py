@@ -13,7 +13,7 @@ from expx.workers import Workers
 SEED = 0
 PARTITION_BLOCKS = 2
 FIRST_STEPS = 64
-TARGET_ERROR = 0.01
+TARGET_ERROR = 0.002
 # Annealing for the log-partition stops growing at this many cell updates for each chain.
 PARTITION_UPDATES = 120_000
 

@@ -13,7 +13,7 @@ from expx.statistics.function import Statistic
 MAX_NODES = 256
 # No interval holds much more than this share of the rows, or spans more than this step of asinh(robust z-score).
 LARGEST_SHARE = 1 / 16
-LARGEST_STEP = 0.3
+LARGEST_STEP = 0.5
 # The width of an interval, in conditional standard deviations, up to which the trapezoid rule is accurate.
 RESOLUTION = 0.6
 TAIL_SHAPES = (2.5, 20.0)

@@ -11,14 +11,14 @@ from expx.kernels import kernel
 # A position, with the loss and the gradient there.
 Point = tuple[np.ndarray, float, np.ndarray]
 
-MAX_HESSIANS = 30
+MAX_HESSIANS = 20
 MAX_BACKTRACKS = 25
 MAX_INNER_ITERATIONS = 100
 INNER_TOLERANCE = 0.05
 MEMORY = 10
 # Steps to try on the rough Hessian, and on an exact one. One exact Hessian costs about twenty gradients.
-ROUGH_STEPS = 30
-EXACT_STEPS = 6
+ROUGH_STEPS = 16
+EXACT_STEPS = 12
 
 
 class Hessian:

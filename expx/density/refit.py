@@ -20,15 +20,23 @@ from expx.density.marginal import Marginal, learn_marginal, poisson_marginal
 from expx.density.newton import minimise
 from expx.density.pairwise import PairwiseModel
 from expx.density.pseudolikelihood import PseudoLikelihood, Rows
-from expx.density.start import Regression, coarseness, edge_strengths, implied_precisions, regress, symmetric_start
+from expx.density.start import (
+    Regression,
+    coarseness,
+    edge_strengths,
+    implied_precisions,
+    prior_variances,
+    regress,
+    symmetric_start,
+)
 from expx.density.table import Result, each_column, weighted_rows
 from expx.statistics.function import Statistic
 from expx.workers import Workers, single_threaded_blas
 
 Base = Literal["learned", "poisson", "ising"]
 
-# The prior precision of an edge's parameter, on the scale of a partial correlation.
-EDGE_PRECISION = 4.0
+# The prior variance of an edge's parameter under a fixed base, on the scale of a partial correlation.
+FIXED_BASE_VARIANCE = 0.5
 # The excess over the tolerance at which an error in the parameters passes two standard errors.
 FAILURE = 100.0
 
@@ -173,7 +181,9 @@ class _Refit:
                 )
             )
             families = [learned_family(*column) for column in zip(marginals, precisions, connected, strict=True)]
-        precision = EDGE_PRECISION / diagonal[wiring.rows] / diagonal[wiring.columns]
+        scale = diagonal[wiring.rows] * diagonal[wiring.columns]
+        variance = FIXED_BASE_VARIANCE if fixed else prior_variances(wiring, theta**2 / scale, self.weights.sum())
+        precision = 1 / (variance * scale)
         nodes = [Node(*column) for column in zip(marginals, families, regressions, strict=True)]
         objective = PseudoLikelihood(rows, wiring, nodes, precision, self.workers)
         return objective, marginals, np.concatenate([theta, np.zeros(objective.basis.shape[1])])

@@ -61,6 +61,18 @@ def symmetric_start(wiring: Wiring, regressions: list[Regression]) -> np.ndarray
     return np.bincount(wiring.parameter, trust * natural) / np.bincount(wiring.parameter, trust)
 
 
+def prior_variances(wiring: Wiring, squares: np.ndarray, n_rows: float) -> np.ndarray:
+    """An empirical prior for each parameter, from the `squares` of the start's partial correlations.
+
+    It lies between its own edge's mean square and that of all edges. Selected edges look stronger than they are,
+    and held-out likelihood is best with about half of that variance.
+    """
+    if not len(squares):
+        return squares
+    own = np.bincount(wiring.edge, squares)[wiring.edge] / np.diff(wiring.block_start)[wiring.edge]
+    return (own + squares.mean()) / 4 + 1 / n_rows
+
+
 def implied_precisions(
     wiring: Wiring, theta: np.ndarray, regressions: list[Regression], power: float
 ) -> list[np.ndarray]:
