@@ -24,7 +24,8 @@ from expx.workers import Workers
 METHODS = ("fdr", "cv", "ebic", "stability")
 PATH_POINTS = 12
 STABLE_FREQUENCY = 0.6
-CHANCE_NEIGHBOURS = 10  # The path ends where chance alone would give a node about this many.
+CHANCE_NEIGHBOURS = 10  # The path ends where chance alone would give a node about this many,
+CHANCE_ENTRIES = 1250  # or a small table this many in all.
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,8 @@ def select(design: Design, weights: np.ndarray, nodes: np.ndarray, request: Requ
 
 def _scoring_path(problems: NodeProblems, rows: float, variance: np.ndarray, n_edges: int | None) -> list[Solution]:
     """A geometric path from the empty graph into the noise, and on for as long as `n_edges` asks for more."""
-    chance = max(1.0, -ndtri(min(0.5, CHANCE_NEIGHBOURS / 2 / max(len(variance), 1))))
+    columns = max(len(variance), 1)
+    chance = -ndtri(0.5 * min(0.5, max(CHANCE_NEIGHBOURS / columns, CHANCE_ENTRIES / columns**2)))
     deviation = np.sqrt(np.quantile(variance, 0.1)) if len(variance) else 1.0
     largest = problems.largest_alpha()
     smallest = np.clip(chance * deviation / np.sqrt(rows), largest / 200, largest / 2)

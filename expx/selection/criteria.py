@@ -21,6 +21,7 @@ MOST_ALPHAS = 45
 PATIENCE = 2
 EBIC_GAMMA = 0.5
 SUBSAMPLES = 50
+STRICTNESS = 0.75  # A half-sample's penalty is the noise level of this share of the rows.
 FOLDS = 5
 CELLS_FOR_ONE_SPLIT = 200_000
 
@@ -117,4 +118,4 @@ def edge_frequencies(
 def _select_on(shared: tuple[Reweigh, np.ndarray, str], rows: np.ndarray) -> sparse.csr_array:
     reweigh, weights, rule = shared
     problems = replace(reweigh(_only(weights, rows)), workers=Workers(1))
-    return (undirected(scaled_lasso(problems, weights.sum()).norms, rule) > 0).astype(float)
+    return (undirected(scaled_lasso(problems, STRICTNESS * weights.sum()).norms, rule) > 0).astype(float)

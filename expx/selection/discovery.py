@@ -9,7 +9,6 @@ from expx.solver.path import NodeProblems, Solution
 from expx.statistics.features import Features
 from expx.workers import Workers
 
-RETEST_LEVEL = 0.02
 RETEST_REACH = 0.2  # Edges up to this q-value are retested, so that q-values do not depend on the rate asked for.
 SCALING_STEPS = 6
 
@@ -27,10 +26,14 @@ def scaled_lasso(problems: NodeProblems, rows: float) -> Solution:
 
 
 def benjamini_hochberg(p_values: np.ndarray, tests: int) -> np.ndarray:
-    """q-values, where the tests that are not listed have p = 1."""
-    order = np.argsort(p_values)
+    """q-values, where the tests that are not listed have p = 1.
+
+    The rank r counts as r²/(r + 2). That costs a large graph next to nothing, and holds a lone edge to a third
+    of the rate, so that a table of noise nearly always gives none.
+    """
+    order, rank = np.argsort(p_values), np.arange(1.0, len(p_values) + 1)
     result = np.empty(len(order))
-    result[order] = np.minimum.accumulate((p_values[order] * tests / np.arange(1, len(order) + 1))[::-1])[::-1]
+    result[order] = np.minimum.accumulate((p_values[order] * tests * (rank + 2) / rank**2)[::-1])[::-1]
     return np.minimum(result, 1.0)
 
 
@@ -46,11 +49,12 @@ def q_values(
 ) -> np.ndarray:
     """The q-value of each pair, out of `tests` possible edges."""
     fit = regress(features, weights, solution.coef)
-    spent = features.learned.optimism if features.learned else None
-    optimism = np.zeros(len(pairs)) if spent is None else entries(spent + spent.T, pairs)
+    optimism = np.zeros((2, len(pairs)))
+    if features.learned is not None:
+        optimism = np.array([entries(spent + spent.T, pairs) for spent in features.learned.optimism])
     p_values, covariance = pair_p_values(fit, pairs, optimism, workers)
     found = np.flatnonzero(benjamini_hochberg(p_values, tests) <= max(fdr, RETEST_REACH))
     if len(found) and (features.curved or not features.observed[features.sizes > 0].all()):
         second = retest(features, fit, gram, pairs[found], covariance[found], workers)
-        p_values[found] = np.where(second > RETEST_LEVEL, 1.0, p_values[found])
+        p_values[found] = np.maximum(second, p_values[found])
     return benjamini_hochberg(p_values, tests)

@@ -17,6 +17,8 @@ from expx.workers import Workers
 
 MOST_GO_BETWEENS = 3
 RELEVANCE = 0.25  # A go-between counts if the covariance through it is this share of the edge's.
+VISIBLE_LEAK = 0.5  # In standard errors.
+DECISIVE_LEAK = 2.5
 ROWS_PER_FUNCTION = 30
 CELLS_PER_TASK = 500_000
 INDEX_POWERS = 3
@@ -36,7 +38,10 @@ def retest(
     covariance: np.ndarray,
     workers: Workers,
 ) -> np.ndarray:
-    """The p-value of each edge given its go-betweens among `edges`; 0 where it has none."""
+    """The p-value of each edge given its go-betweens among `edges`.
+
+    This test has less power than the first, so it is discounted where little can have leaked: to 0 where nothing has.
+    """
     columns = len(features.sizes)
     ends = np.concatenate([edges, edges[:, ::-1]]).T
     graph = sparse.csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=(columns, columns))
@@ -54,8 +59,8 @@ def retest(
 
     tasks = max(workers.threads, min(len(edges), len(edges) * len(fit.weights) // CELLS_PER_TASK))
     results = workers.local().map(run, None, np.array_split(np.arange(len(edges)), tasks), "Testing edges")
-    lead, block = np.concatenate(results).T
-    return combine(lead, block, features.sizes[edges].prod(1))
+    lead, block, leak = np.concatenate(results).T
+    return np.asarray(combine(lead, block, features.sizes[edges].prod(1)) * np.minimum(leak / DECISIVE_LEAK, 1.0) ** 2)
 
 
 @kernel
@@ -77,7 +82,7 @@ def _retest(
     edges: np.ndarray,
     covariance: np.ndarray,
 ) -> np.ndarray:
-    result = np.full((len(edges), 2), np.inf)
+    result = np.zeros((len(edges), 3))
     merit, chosen = np.zeros(len(fit.starts) - 1), np.empty(MOST_GO_BETWEENS, np.int64)
     weights = np.empty_like(fit.weights)
     for e in range(len(edges)):
@@ -94,11 +99,14 @@ def _retest(
             u = np.argmax(merit)
             if merit[u] <= RELEVANCE * covariance[e]:
                 break
-            merit[u], left = 0.0, 0.0
+            through, merit[u], left = merit[u], 0.0, 0.0
             for i in range(len(weights)):
                 left += weights[i] * fit.observed[u, i]
-            if left >= 0.3 * total:
+            # Curvature leaks about the square of the covariance through u, and a gap in u its share of it.
+            leak = through * ((functions.powers > 1) * through + 1.0 - left / total)
+            if left >= 0.3 * total and (count > 0 or leak * np.sqrt(total) > VISIBLE_LEAK):
                 chosen[count], count = u, count + 1
+                result[e, 2] = max(result[e, 2], leak * np.sqrt(total))
                 for i in range(len(weights)):
                     weights[i] *= fit.observed[u, i]
         if count:

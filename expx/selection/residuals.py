@@ -55,9 +55,8 @@ def pair_p_values(
     spread, shape = _describe(fit, max(sizes.max(), 1))
     parts = np.array_split(pairs, max(workers.threads, len(pairs) * len(fit.weights) // CELLS_PER_TASK))
     results = workers.local().map(lambda _, part: _score_pairs(fit, spread, shape, part), None, parts)
-    lead, block, covariance = np.concatenate(results).T
-    # Statistics that were learned from these rows make the pair's z look larger by about optimism / z.
-    lead, block = (np.maximum(square - optimism, 0) ** 2 / np.maximum(square, 1e-12) for square in (lead, block))
+    *squares, covariance = np.concatenate(results).T
+    lead, block = np.maximum(squares - optimism, 0)
     return combine(lead, block, sizes[pairs].prod(1)), covariance
 
 
@@ -100,9 +99,11 @@ def eliminate(gram: np.ndarray, first: int, last: int, reach: int, transform: np
 
 @kernel
 def _describe(fit: Regressions, widest: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's residual covariance and its whitener; each residual's skew, kurtosis and shared volatility."""
+    """Each node's residual covariance and its whitener; each residual's skew, kurtosis, shared volatility, and
+    the skew of its statistic.
+    """
     columns, rows = len(fit.starts) - 1, len(fit.weights)
-    spread, shape = np.zeros((columns, 2, widest, widest)), np.zeros((columns, 3, widest))
+    spread, shape = np.zeros((columns, 2, widest, widest)), np.zeros((columns, 4, widest))
     crowd, present, white = np.zeros(rows), np.zeros(rows), np.empty(rows)
     for stage in range(2):
         for s in range(columns):
@@ -123,8 +124,10 @@ def _describe(fit: Regressions, widest: int) -> tuple[np.ndarray, np.ndarray]:
                 for b in range(a + 1):
                     for i in range(rows):
                         white[i] += whitener[a, b] * own[b, i]
-                third, fourth, together, apart = 0.0, 0.0, 0.0, 1e-12
+                third, fourth, together, apart, raw_third = 0.0, 0.0, 0.0, 1e-12, 0.0
+                raw = fit.values[fit.starts[s] + a]
                 for i in range(rows):
+                    raw_third += fit.weights[i] * raw[i] * raw[i] * raw[i]
                     square = white[i] * white[i]
                     third += fit.weights[i] * square * white[i]
                     fourth += fit.weights[i] * square * square
@@ -136,6 +139,7 @@ def _describe(fit: Regressions, widest: int) -> tuple[np.ndarray, np.ndarray]:
                         together += fit.weights[i] * square * others
                         apart += fit.weights[i] * seen[i] * others
                 shape[s, 0, a], shape[s, 1, a], shape[s, 2, a] = third / count, fourth / count, together / apart
+                shape[s, 3, a] = raw_third / count
     return spread, shape
 
 
@@ -143,12 +147,17 @@ def _describe(fit: Regressions, widest: int) -> tuple[np.ndarray, np.ndarray]:
 def _tame(z: float, skew: float, kurtosis: float) -> float:
     """The z² with the same tail as `z` has when the sum behind it is ruled by a few coincidences.
 
-    Poisson and Skellam sums with these cumulants stand in for the true one.
+    Sums with these cumulants stand in for the true one: Gaussian plus Poisson if it is skewed, Skellam if not.
     """
     square = z * z
-    x = z * skew
-    if x > 1e-3:
-        square = min(square, 2.0 * ((1.0 + x) * np.log1p(x) - x) / skew**2)
+    if z * skew > 1e-3:
+        jump, size = min(max(kurtosis / abs(skew), abs(skew)), 4.0 * abs(skew)), abs(z)
+        share, tilt = abs(skew) / jump, min(size, np.log1p(size * jump**2 / abs(skew)) / jump)
+        for _ in range(6):  # Newton's method for the saddlepoint, from above.
+            slope = (1.0 - share) * tilt + share * np.expm1(jump * tilt) / jump
+            tilt -= (slope - size) / (1.0 - share + share * np.exp(jump * tilt))
+        cumulant = 0.5 * (1.0 - share) * tilt**2 + share * (np.expm1(jump * tilt) - jump * tilt) / jump**2
+        square = min(square, 2.0 * (tilt * size - cumulant))
     x = abs(z) * np.sqrt(max(kurtosis, 0.0))
     if x > 1e-3:
         square = min(square, 2.0 * (x * np.arcsinh(x) - np.sqrt(1.0 + x * x) + 1.0) / kurtosis)
@@ -184,8 +193,14 @@ def _score_pairs(fit: Regressions, spread: np.ndarray, shape: np.ndarray, pairs:
                 for c in range(a + 1):
                     for d in range(b + 1):
                         z += spread[s, 1, a, c] * partial[c, d] * spread[t, 1, b, d]
-                skew = shape[s, 0, a] * shape[t, 0, b] / np.sqrt(count)
-                square = _tame(z * np.sqrt(count / volatility), skew, (shape[s, 1, a] * shape[t, 1, b] - 9.0) / count)
+                z *= np.sqrt(count / volatility)
+                skew, kurtosis = shape[s, 0, a] * shape[t, 0, b], shape[s, 1, a] * shape[t, 1, b] - 9.0
+                square = _tame(z, skew / np.sqrt(count), kurtosis / count)
+                square = max(count - 3.0, 0.0) * np.log1p(square / count)  # From Wald's χ² to the likelihood ratio's.
+                if z * z > 0.25 * count:  # A fit this close has emptied the residuals of the rows that made it.
+                    skew = shape[s, 3, a] * shape[t, 3, b] / np.sqrt(count)
+                    bounded = z / np.sqrt(1.0 + z * z / count)
+                    square = min(square, _tame(bounded, skew, 0.0)) if bounded * skew > 1.0 else square
                 result[e, 1] += square
                 if a + b == 0:
                     result[e, 0] = square

@@ -19,11 +19,11 @@ def undirected(norms: sparse.sparray, rule: str) -> sparse.csr_array:
 
 
 def path_scores(path: Sequence[Solution], rule: str = "or") -> sparse.csr_array:
-    """Each edge's mean norm along the path: high for an edge that enters early and stays large."""
-    rows, columns, norms = (
-        np.concatenate(part) for part in zip(*((*p.norms.coords, p.norms.data) for p in path), strict=True)
-    )
-    return undirected(sparse.coo_array((norms / len(path), (rows, columns)), shape=path[0].norms.shape), rule)
+    """Each edge's mean norm along the path, weighted by √alpha: high if it enters early and stays large."""
+    weights = np.sqrt([point.alpha for point in path])
+    rows, columns = np.concatenate([point.norms.coords for point in path], axis=1)
+    norms = np.concatenate([point.norms.data * w for point, w in zip(path, weights / weights.sum(), strict=True)])
+    return undirected(sparse.coo_array((norms, (rows, columns)), shape=path[0].norms.shape), rule)
 
 
 def pairs_of(matrix: sparse.sparray) -> np.ndarray:

@@ -137,13 +137,13 @@ def choose_statistics(
     log_odds and evidence are (2, hypotheses): for the first statistic, and for a further one against none.
     """
     slabs, width = slab_variances(rows), len(prior)
-    shapes, costs = np.zeros((len(HYPOTHESES), width)), np.zeros((len(HYPOTHESES), len(scores)))
+    shapes, ledgers = np.zeros((len(HYPOTHESES), width)), np.zeros((len(HYPOTHESES), 2, len(scores)))
     values = np.empty(len(HYPOTHESES))
     count = 0
     while True:
         taken, slot = directions[:count], min(count, 1)
         for h in range(len(HYPOTHESES)):
-            values[h] = _try_hypothesis(h, scores, chance, slabs, landmarks, prior, taken, hunch, shapes[h], costs[h])
+            values[h] = _try_hypothesis(h, scores, chance, slabs, landmarks, prior, taken, hunch, shapes[h], ledgers[h])
             if count == slot:
                 evidence[slot, h] = values[h]
         winner = np.argmax(values + log_odds[slot])
@@ -155,7 +155,11 @@ def choose_statistics(
         for a in range(width):
             directions[count, a] = shapes[winner, a]
         for j in range(len(scores)):
-            spent[count, owner[j]] += costs[winner, j]
+            spent[count, owner[j]] += ledgers[winner, 1, j]
+            if not finished and ledgers[winner, 0, j] > 1.0:
+                spent[count, owner[j]] += 2.0 * _surprise(
+                    values, log_odds[slot], ledgers[:, 0, j], shapes, winner, slot
+                )
             if dot(scores[j], scores[j]) - remove(scores[j], directions[count : count + 1]) > 16.0:
                 for k in range(len(scores)):  # A known neighbour is far likelier than a stranger to act again.
                     if owner[k] == owner[j]:
@@ -163,6 +167,25 @@ def choose_statistics(
         if finished:
             return count, values[winner]
         count += 1
+
+
+@kernel
+def _surprise(
+    values: np.ndarray, log_odds: np.ndarray, support: np.ndarray, shapes: np.ndarray, winner: int, slot: int
+) -> float:
+    """−log of the chance that a shape like the winner's would have been chosen without one probe's support.
+
+    A probe that picks the shape which suits it has had several tries, and this is Bonferroni's charge for them.
+    """
+    anchor = values[winner] + log_odds[winner] - support[winner]
+    alike, unlike = 0.0, slot * np.exp(min(-anchor, 50.0))
+    for h in range(len(values)):
+        weight = np.exp(min(values[h] + log_odds[h] - support[h] - anchor, 50.0))
+        if dot(shapes[h], shapes[winner]) ** 2 > 0.6:
+            alike += weight
+        else:
+            unlike += weight
+    return min(np.log1p(unlike / (alike + 1e-300)), 4.0)
 
 
 @kernel
@@ -176,7 +199,7 @@ def _try_hypothesis(
     taken: np.ndarray,
     hunch: np.ndarray,
     u: np.ndarray,
-    cost: np.ndarray,
+    ledger: np.ndarray,
 ) -> float:
     """The evidence for a statistic orthogonal to those `taken`, whose unit direction is left in `u`."""
     landmark, freedom, width = int(HYPOTHESES[h, 0]), HYPOTHESES[h, 1], len(prior)
@@ -209,7 +232,7 @@ def _try_hypothesis(
     for a in range(width):
         u[a] /= np.sqrt(length)
         centre[a] = u[a] * np.sqrt(1.0 - freedom)
-    value = fit_hypothesis(scores, chance, slabs, centre, variance, u, cost)
+    value = fit_hypothesis(scores, chance, slabs, centre, variance, u, ledger)
     length = remove(u, taken)
     for a in range(width):
         u[a] /= np.sqrt(length + 1e-300)

@@ -52,11 +52,11 @@ def fit_hypothesis(
     centre: np.ndarray,
     variance: np.ndarray,
     u: np.ndarray,
-    spent: np.ndarray,
+    ledger: np.ndarray,
 ) -> float:
     """The evidence for u ~ N(centre, diag(variance)), starting from `u` and leaving the posterior mean there.
 
-    spent[j] becomes the degrees of freedom that were fitted to probe j's noise.
+    ledger[0, j] becomes probe j's share of the evidence, and ledger[1, j] the degrees of freedom fitted to its noise.
     """
     probes, width = scores.shape
     doubt, divergence, evidence, pull = 0.0, 0.0, -np.inf, np.empty(width)
@@ -67,7 +67,8 @@ def fit_hypothesis(
             log_factor, mean, square = _loading(dot(u, scores[j]), size, chance[j], slabs)
             total += log_factor
             information += square
-            spent[j] = mean * mean * doubt * size / (size - doubt + 1e-12)
+            ledger[0, j] = log_factor
+            ledger[1, j] = mean * mean * doubt * size / (size - doubt + 1e-12)
             for a in range(width):
                 pull[a] += mean * scores[j, a]
         settled = step > 1 and total < evidence + 0.03

@@ -25,7 +25,7 @@ LEARNING_CELLS = 10_000_000  # Shapes are learned from at most this many cells, 
 LEARNING_ROWS = 20_000
 SCREENING_FLOPS = 1.5e11
 # Pseudo-counts of columns for each hypothesis, and for having no further statistic.
-FIRST_COUNTS = np.array([1.5, 0.5, 0.2, 0.1, 0.2, 0.2])
+FIRST_COUNTS = np.array([[5.0, 0.2, 0.3, 0.1, 0.2, 0.2], [1.5, 1.5, 0.1, 0.1, 0.2, 0.2]])  # Plain columns; lumpy ones.
 FURTHER_COUNTS = np.array([0.2, 0.1, 0.05, 0.05, 0.1, 0.1, 10.0])
 
 
@@ -33,13 +33,14 @@ FURTHER_COUNTS = np.array([0.2, 0.1, 0.05, 0.05, 0.1, 0.1, 10.0])
 class LearnedStatistics:
     """Column s has the statistics tables[s, :sizes[s]], given at the states of its grid.
 
-    optimism[s, t] is how much learning s's statistics is expected to have added to the pair's χ².
+    optimism[0][s, t] is how much learning s's first statistic is expected to have added to the pair's χ², and
+    optimism[1] is the same for all of them.
     """
 
     dictionary: Dictionary
     tables: np.ndarray
     sizes: np.ndarray
-    optimism: sparse.csr_array
+    optimism: list[sparse.csr_array]
 
 
 class _Beliefs(NamedTuple):
@@ -110,9 +111,9 @@ def learn_statistics(
     directions = np.zeros((columns, max(sizes.max(), MOST_STATISTICS + 1), width))
     directions[:, : MOST_STATISTICS + 1] = _statistics(beliefs)
     directions[fixed] = np.eye(directions.shape[1], width)
-    spent = (beliefs.spent * (np.arange(MOST_STATISTICS + 1) < beliefs.sizes[:, None])[..., None]).sum(1)
+    spent = beliefs.spent * (np.arange(MOST_STATISTICS + 1) < beliefs.sizes[:, None])[..., None]
     layout = beliefs.candidates.ravel(), listened * np.arange(columns + 1)
-    optimism = sparse.csr_array((spent.ravel(), *layout), (columns, columns))
+    optimism = [sparse.csr_array((part.ravel(), *layout), (columns, columns)) for part in (spent[:, 0], spent.sum(1))]
     return LearnedStatistics(dictionary, dictionary.tabulate(directions[:, : max(sizes.max(), 1)]), sizes, optimism)
 
 
@@ -139,13 +140,13 @@ def _drift(old: np.ndarray, new: np.ndarray) -> float:
     return float(np.mean(1 - (kept + 1e-9) / (np.maximum((old**2).sum((1, 2)), (new**2).sum((1, 2))) + 1e-9)))
 
 
-def _pool(evidence: np.ndarray, group: np.ndarray, learned: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _pool(evidence: np.ndarray, lumpy: np.ndarray, learned: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Empirical Bayes over columns: each column's prior log-odds, and its posterior for its first statistic."""
-    log_odds, posterior = np.empty(evidence.shape), np.tile(FIRST_COUNTS / FIRST_COUNTS.sum(), (len(evidence), 1))
-    for members in (group, ~group):
+    log_odds, posterior = np.empty(evidence.shape), (FIRST_COUNTS / FIRST_COUNTS.sum(1)[:, None])[1 * lumpy]
+    for members, first in zip((~lumpy, lumpy), FIRST_COUNTS, strict=True):
         heard = members & learned
         further = np.column_stack([evidence[heard, 1], np.zeros(heard.sum())])
-        for slot, (counts, seen) in enumerate(((FIRST_COUNTS, evidence[heard, 0]), (FURTHER_COUNTS, further))):
+        for slot, (counts, seen) in enumerate(((first, evidence[heard, 0]), (FURTHER_COUNTS, further))):
             share, likelihood = counts / counts.sum(), softmax(seen, axis=1)
             for _ in range(15):
                 belief = likelihood * share

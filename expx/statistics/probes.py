@@ -11,6 +11,7 @@ from expx.statistics.evidence import dot, remove
 from expx.workers import Workers
 
 PROBE_LIMIT = 2.5  # Probes are clipped, or two columns' extreme rows could meet by chance and pass for a shape.
+LEAST_VARIANCE = 0.25
 EXPECTED_DEGREE = 3.0
 HERMITE_ORDERS = np.arange(1, 6)
 
@@ -46,7 +47,10 @@ def show_probes(
     columns, shown = chance.shape
     tables, mass = dictionary.tabulate(directions).clip(-PROBE_LIMIT, PROBE_LIMIT), dictionary.mass[..., None]
     tables -= tables @ mass
-    tables /= np.sqrt(tables**2 @ mass + 1e-12)
+    variance = tables**2 @ mass
+    # What clipping all but erases rests on a row or two. Only a normal score may, as that of a rare event does.
+    sound = (variance > LEAST_VARIANCE) | (np.abs(directions @ dictionary.landmarks[:, 0, :, None]) > 0.99)
+    tables *= sound / np.sqrt(variance + 1e-12)
     values = evaluate(tables, np.full(columns, shown), position, scale, workers)
     return Probes(directions, chance * min(0.3, EXPECTED_DEGREE / columns), tables @ projector, values)
 
