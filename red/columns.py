@@ -41,6 +41,8 @@ class ColumnModel:
             draws = np.interp(draws, self.noisy_knots, self.clean_knots)
         if self.step:
             on_grid = self.centre + self.step * np.rint((draws - self.centre) / self.step)
+            if 1e-9 < self.step < 1:  # so that a price is 436.17, not 436.1700000000001
+                on_grid = on_grid.round(8 - int(np.log10(self.step)))
             draws = np.where(np.isin(draws, self.clean_knots), draws, on_grid)
         return draws
 

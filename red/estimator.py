@@ -50,7 +50,8 @@ class RED(OutlierMixin, BaseEstimator):
     learning_rate, batch_size, validation_fraction
         Adam's first rate, the rows in a step, and the share of rows held out to decide when to stop.
     max_steps, max_time
-        Limits on training, in steps and in seconds. A fit that uses over half of `max_time` depends on the clock.
+        Limits on training, in steps and in seconds. Compiling counts, but for no more than half of `max_time`.
+        The rate falls over the second half of a limit, so a fit that nears `max_time` depends on the clock.
     device : "cpu" or "cuda"
     verbose : bool or None
         Whether to show progress. None shows it on a terminal.

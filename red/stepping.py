@@ -1,4 +1,4 @@
-"""Steps of AdamW on the likelihood, many to a compiled call.
+"""Steps of Adam on the likelihood, many to a compiled call.
 
 The optimiser sees the weights as one vector. With an update for each array, compiling takes much longer.
 """
@@ -15,7 +15,6 @@ from jax.flatten_util import ravel_pytree
 from red.network import log_density
 from red.weights import Weights
 
-WEIGHT_DECAY = 0.1
 # A small change to these parts moves every value, and would shake narrow components off their ties.
 SLOW_PARTS, SLOW_RATE = ("linear", "forward", "backward", "trend"), 0.1
 
@@ -31,11 +30,10 @@ class State(NamedTuple):
 
 
 class Settings(NamedTuple):
-    """What stays the same through a fit: arrays shaped like the weights, and each weight's relative rate and decay."""
+    """What stays the same through a fit: arrays shaped like the weights, and each weight's relative rate."""
 
     layout: Weights
     rates: Any
-    decays: Any
 
 
 def begin(weights: Weights) -> tuple[State, Settings]:
@@ -43,8 +41,7 @@ def begin(weights: Weights) -> tuple[State, Settings]:
     moments = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(_ADAM.init, vector))
     parts, sizes = zip(*((path[0].key, leaf.size) for path, leaf in jax.tree.leaves_with_path(weights)), strict=True)
     rates = np.repeat([SLOW_RATE if part in SLOW_PARTS else 1.0 for part in parts], sizes)
-    decays = np.repeat([WEIGHT_DECAY if part == "shared" else 0.0 for part in parts], sizes)
-    return State(vector, vector, moments), Settings(weights, rates.astype(np.float32), decays.astype(np.float32))
+    return State(vector, vector, moments), Settings(weights, rates.astype(np.float32))
 
 
 def unflatten(vector: Any, layout: Weights) -> Weights:
@@ -64,7 +61,7 @@ def take_steps(state: State, settings: Settings, batches: Array, rate: Array, av
         gradient, _ = ravel_pytree(loss_gradient(unflatten(state.weights, settings.layout)))
         gradient = jnp.where(jnp.isfinite(gradient @ gradient), gradient, 0)
         direction, moments = _ADAM.update(gradient, state.moments)
-        weights = state.weights - rate * settings.rates * (direction + settings.decays * state.weights)
+        weights = state.weights - rate * settings.rates * direction
         return State(weights, optax.incremental_update(weights, state.average, averaging), moments), None
 
     return jax.lax.scan(step, state, batches)[0]

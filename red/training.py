@@ -37,9 +37,12 @@ class Plan:
     def seconds(self) -> float:
         return time.monotonic() - self.started
 
-    def spent(self, steps: int) -> float:
-        """The share that has gone of whichever limit is nearer."""
-        return max(steps / (self.max_steps or math.inf), self.seconds() / (self.max_time or math.inf))
+    def spent(self, steps: int, setup: float) -> float:
+        """The share that has gone of whichever limit is nearer, after `setup` seconds of preparing and compiling."""
+        limit = self.max_time or math.inf
+        # A slow first compilation must not leave the user with an untrained model.
+        allowed = max(limit - setup, limit / 2)
+        return max(steps / (self.max_steps or math.inf), (self.seconds() - setup) / allowed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,13 +74,14 @@ def train(
     program = compiled(take_steps, device, state, settings, np.empty(shape, np.float32), np.float32(0), np.float32(0))
     best = state
     best_score = mark = check(state)
-    history = [(0, plan.seconds(), best_score)]
+    setup = plan.seconds()
+    history = [(0, setup, best_score)]
     steps = stalls = slowdowns = 0
     hidden = None if plan.verbose is None else not plan.verbose
     with tqdm(desc="Fitting RED", total=plan.max_steps, unit=" steps", disable=hidden, leave=False) as progress:
-        while slowdowns <= SLOWDOWNS and plan.spent(steps) < 1:
+        while slowdowns <= SLOWDOWNS and plan.spent(steps, setup) < 1:
             next_check = steps + check_steps
-            while steps < next_check and (spent := plan.spent(steps)) < 1:
+            while steps < next_check and (spent := plan.spent(steps, setup)) < 1:
                 # Over the second half of a limit the rate falls to zero, so that a fit cut short still settles.
                 rate = plan.learning_rate * SLOWDOWN**slowdowns * min(1, 2 * (1 - spent))
                 averaging = 1 / min(check_steps, 1 + steps / 10)
