@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
+from scipy.special import logsumexp
 from sklearn.utils.validation import check_is_fitted
 
 from expx.shapes import Scale, scale_of, shape_of
@@ -18,6 +19,7 @@ from graphs.plot.colours import NEUTRAL
 CURVE_POINTS, SURFACE_POINTS = 200, 120
 MOST_PANELS, PANELS_ACROSS = 12, 4
 MOST_DOTS, MOST_TICKS = 2000, 12
+MOST_BALANCING_STEPS = 500
 CRITERIA = {
     "q_value": "q-value",
     "frequency": "Share of subsamples with the edge",
@@ -63,10 +65,11 @@ def _draw_statistic(model: Any, s: int, values: np.ndarray | None, ax: Axes | No
     x = None if values is None else values[:, s]
     shape = shape_of(model, s, x, CURVE_POINTS)
     scale, ax = shape.scale, axes(ax, (4.5, 3.2))
-    marks = {} if scale.labels is None else {"marker": "o"}
+    marks: dict[str, Any] = {} if scale.labels is None else {"marker": "o"}
     line = "none" if model.schema_.columns[s].kind == "categorical" else "-"
     for k, colour in enumerate(palette(shape.curves.shape[1])):
-        ax.plot(scale.places, shape.curves[:, k], color=colour, linewidth=1.2 if k else 2, linestyle=line, **marks)
+        emphasis: dict[str, Any] = {"linewidth": 1, "alpha": 0.6} if k else {"linewidth": 2.2, "zorder": 3}
+        ax.plot(scale.places, shape.curves[:, k], color=colour, linestyle=line, **emphasis, **marks)
         if len(shape.atoms):
             ax.plot(shape.atoms, shape.jumps[:, k], "o", color=colour)
     if x is not None and scale.labels is None:
@@ -80,7 +83,11 @@ def _draw_statistic(model: Any, s: int, values: np.ndarray | None, ax: Axes | No
 
 
 def interaction(model: Any, source: Any, target: Any, X: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw what an edge adds to the log-density, under the rows of `X`: red where it favours a pair of values."""
+    """Draw an edge's interaction under the rows of `X`: red where it favours a pair of values, blue where it does not.
+
+    An interaction is defined only up to a function of each column. These are chosen so that the surface is
+    log f(x, y) / f(x) f(y) for two columns with the table's marginals and this edge alone between them.
+    """
     check_is_fitted(model)
     schema = model.schema_
     ends = [schema.index(source), schema.index(target)]
@@ -88,21 +95,41 @@ def interaction(model: Any, source: Any, target: Any, X: Any, *, ax: Axes | None
         raise ValueError(f"The graph has no edge between {source!r} and {target!r}. The model's edges_ lists them.")
     values = schema.encode(X)[:, ends]
     across, up = (scale_of(schema.columns[s], x, SURFACE_POINTS) for s, x in zip(ends, values.T, strict=True))
-    surface = model.model_.interaction(*ends, across.points, up.points)
+    masses = _masses(values[:, 0], across), _masses(values[:, 1], up)
+    surface = _balanced(model.model_.interaction(*ends, across.points, up.points), *masses)
     rng = np.random.default_rng(0)
     dots = rng.permutation(values[~np.isnan(values).any(axis=1)])[:MOST_DOTS]
     # Corners with no data can hold values so large that they would wash out the rest.
-    reach = np.quantile(np.abs(surface), 0.95) or 1.0
+    likely = np.outer(*masses) * np.exp(surface)
+    reach = np.quantile(np.abs(surface), 0.95, weights=likely, method="inverted_cdf") or 1.0
 
     ax = axes(ax, (5.6, 4.5))
-    mesh = ax.pcolormesh(across.places, up.places, surface.T, cmap="RdBu_r", vmin=-reach, vmax=reach, rasterized=True)
-    ax.figure.colorbar(mesh, ax=ax, label="Log-density added by the edge", extend="both", shrink=0.85)
+    mesh = ax.pcolormesh(across.places, up.places, surface.T, cmap="coolwarm", vmin=-reach, vmax=reach, rasterized=True)
+    ax.figure.colorbar(mesh, ax=ax, label="Log-ratio to independence", extend="both", shrink=0.85)
     for axis, s, scale in zip((ax.xaxis, ax.yaxis), ends, (across, up), strict=True):
         _label(ax, axis, schema.names[s], scale)
     ax.set(xlim=_limits(across), ylim=_limits(up))
     x, y = _spread(dots[:, 0], across, rng), _spread(dots[:, 1], up, rng)
     ax.scatter(x, y, 7 if len(dots) > 500 else 13, INK, alpha=0.55, edgecolors="white", linewidths=0.25)
     return ax
+
+
+def _masses(x: np.ndarray, scale: Scale) -> np.ndarray:
+    """The share of the values that lies nearest each point, and never quite zero."""
+    nearest = ((scale.points[1:] + scale.points[:-1]) / 2).searchsorted(x[~np.isnan(x)])
+    counts = np.bincount(nearest, minlength=len(scale.points)) + 0.01
+    return np.asarray(counts / counts.sum())
+
+
+def _balanced(surface: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Shift rows and columns in turn until rows[i] · columns[j] · exp(surface[i, j]) has those marginals."""
+    for _ in range(MOST_BALANCING_STEPS):
+        surface = surface - logsumexp(surface + np.log(columns), axis=1, keepdims=True)
+        shift = logsumexp(surface + np.log(rows)[:, None], axis=0)
+        surface -= shift
+        if np.abs(shift).max() < 1e-3:
+            break
+    return surface
 
 
 def selection(model: Any, *, ax: Axes | None = None) -> Axes:

@@ -39,6 +39,8 @@ def scale_of(column: Column, x: np.ndarray, n_points: int) -> Scale:
     low, middle, high = np.quantile(x, [TRIMMED, 0.5, 1 - TRIMMED])
     if low == high:
         low, high = (x.min(), x.max()) if np.ptp(x) else (low - 1, high + 1)
+    if column.kind == "count" and high - low < n_points:
+        return Scale(np.arange(np.floor(low), np.ceil(high) + 1))
     if low > 0 and high > 10 * low and high - middle > LOPSIDED * (middle - low):
         return Scale(np.geomspace(low, high, n_points), logarithmic=True)
     return Scale(np.linspace(low, high, n_points))

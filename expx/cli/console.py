@@ -1,11 +1,12 @@
 """What every command shares: errors and warnings as single lines, and a prompt Ctrl-C."""
 
+import io
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -22,6 +23,8 @@ class Program(click.Group):
     """A group of commands that never shows a traceback unasked."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # A name that the terminal cannot show must not fail the run.
         try:
             with _warnings_as_lines(ctx), handling(signal.SIGTERM, signal.default_int_handler):
                 return super().invoke(ctx)
@@ -92,6 +95,8 @@ def interruptibly(work: Callable[..., Result], *args: Any, **kwargs: Any) -> Res
     pool = ThreadPoolExecutor(1)
     future = pool.submit(work, *args, **kwargs)
     pool.shutdown(wait=False)
+    while not future.done():
+        wait([future], timeout=0.2)  # On Windows, Ctrl-C cannot end a wait that has no timeout.
     return future.result()
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FILES = (MODEL_FILE, "edges.csv", "clusters.csv", "graph.graphml", "graph.png", "report.html")
+MISSING_LETTERS = "The font of graph.png lacks some letters of the column names. report.html shows them."
 EDGES_SHOWN = 5
 DEMO_GRID, DEMO_ROWS = (4, 5), 1000
 
@@ -128,13 +129,20 @@ def _write(
         write_report(
             model, frame, folder / "report.html", title=title, clusters=clusters, positions=positions, notes=notes
         )
-        figure = new_figure(8, 6.5) if len(clusters) <= 50 else new_figure(11, 9)
-        with warnings.catch_warnings():
-            # The report, which uses the browser's fonts, shows such names; one line a letter would bury the summary.
-            warnings.filterwarnings("ignore", "Glyph .* missing from")
-            graphs.plot.network(model.graph_, clusters=clusters, positions=positions, ax=figure.add_subplot())
-            figure.savefig(folder / "graph.png")
+        _draw(model, clusters, positions, folder / "graph.png")
     return clusters
+
+
+def _draw(model: Any, clusters: "pd.Series", positions: Any, path: Path) -> None:
+    from graphs.plot import network
+
+    figure = new_figure(8, 6.5) if len(clusters) <= 50 else new_figure(11, 9)
+    with warnings.catch_warnings(record=True) as caught:
+        network(model.graph_, clusters=clusters, positions=positions, ax=figure.add_subplot())
+        figure.savefig(path)
+    for message in (str(warning.message) for warning in caught):
+        # Matplotlib warns of each letter by itself, which would bury the summary.
+        warnings.warn(MISSING_LETTERS if message.startswith("Glyph") else message, stacklevel=1)
 
 
 def _heading(model: Any, frame: "pd.DataFrame") -> str:

@@ -22,7 +22,7 @@ def _names(flag: str, default: str, others: str) -> Any:
 @_names("--graphs", "chain,grid", "hub, random, scale_free, blocks")
 @_names("--statistics", "sine,bumps,gaussian", "poisson, ising")
 @_names("--methods", "expxorcist,nodewise,glasso,nonparanormal", "gaussian, poisson, ising")
-@click.option("--n-samples", "-n", type=Listed(COUNT), default="200", help="The sample sizes, as 100,200,400.")
+@click.option("--n-samples", "-n", type=Listed(COUNT), default="500", help="The sample sizes, as 100,200,400.")
 @click.option("--n-nodes", "-p", type=COUNT, default=50, metavar="N", help="The size of each graph.")
 @click.option("--replicates", type=COUNT, default=10, metavar="N", help="The tables drawn for each case.")
 @click.option("--restart", is_flag=True, help="Discard the progress that is saved in DIR.")

@@ -70,8 +70,7 @@ def _shape(model: Any, s: int, values: np.ndarray, n_points: int) -> dict[str, A
     scale, heights = shape.scale, np.r_[shape.curves, shape.jumps]
     if not heights.size:
         return None
-    span = np.ptp(heights)
-    heights = np.rint(HEIGHT * ((heights - heights.min()) / span if span else np.full(heights.shape, 0.5))).astype(int)
+    heights = np.rint(HEIGHT * (heights - heights.min(axis=0)) / np.ptp(heights, axis=0).clip(1e-300)).astype(int)
     count = len(scale.points)
     return {
         "curves": heights[:count].T.tolist(),

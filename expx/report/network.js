@@ -45,7 +45,7 @@ class Network {
   // The point under (x, y) stays where it is.
   zoomBy(factor, x = this.width / 2, y = this.height / 2) {
     this.pan(this.width / 2 - x, this.height / 2 - y);
-    this.view.zoom = Math.min(80, Math.max(0.5, this.view.zoom * factor));
+    this.view.zoom = Math.min(80, Math.max(1, this.view.zoom * factor));
     this.pan(x - this.width / 2, y - this.height / 2);
     this.update();
   }
@@ -55,9 +55,15 @@ class Network {
     this.update({ pinned: null });
   }
 
+  // Pin a node, and come as close as leaves its neighbours in view.
   reveal(node) {
-    const zoom = Math.max(this.view.zoom, Math.sqrt(this.nodes.length / 150));
-    if (zoom > 1) this.view = { x: node.x, y: node.y, zoom };
+    const group = [node, ...node.links.map(([other]) => other)];
+    const [[x, wide], [y, high]] = ["x", "y"].map((axis) => {
+      const [low, top] = [Math.min, Math.max].map((end) => end(...group.map((member) => member[axis])));
+      return [(low + top) / 2, (top - low) * this.unit];
+    });
+    const zoom = Math.min(Math.sqrt(this.nodes.length / 150), (this.width - 90) / wide, (this.height - 70) / high);
+    this.view = zoom > 1 ? { x, y, zoom } : { x: 0, y: 0, zoom: 1 };
     this.update({ pinned: node, hovered: null });
   }
 
@@ -98,6 +104,7 @@ class Network {
       this.update({ hovered: null });
     };
     canvas.addEventListener("wheel", (event) => {
+      if (event.deltaY > 0 && this.view.zoom === 1) return; // Fully zoomed out, the wheel scrolls the page.
       event.preventDefault();
       const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
       this.zoomBy(Math.exp(-pixels / 400), event.offsetX, event.offsetY);
@@ -155,7 +162,11 @@ class Network {
       const y = (sparingly ? [top - lift] : [top - lift, top + lift]).find(isFree);
       if (y === undefined) continue;
       taken.push({ x, y, half });
-      pen.strokeText(text, x, y);
+      if (sparingly) {
+        pen.clearRect(x - half - 2, y - 7, 2 * half + 4, 14);
+      } else {
+        pen.strokeText(text, x, y);
+      }
       pen.fillText(text, x, y);
     }
   }

@@ -30,7 +30,7 @@ function drawing(tag, attributes) {
 const row = (...cells) => element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
 const dot = (node) => element("span", { className: "dot", style: `background: ${node.colour}` });
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-const number = (value) => (value === null ? "" : value && value < 0.001 ? value.toExponential(1) : value.toFixed(3));
+const number = (value) => (value === null ? "" : value === 0 ? "0" : value < 0.001 ? value.toExponential(1) : value.toFixed(3));
 
 function nameButton(node) {
   const onclick = () => {
@@ -49,7 +49,7 @@ function shapeFigure({ shape }, ...caption) {
     const colour = CURVE_COLOURS[k % CURVE_COLOURS.length];
     const x = (at) => (shape.levels ? (width * (at + 0.5)) / curve.length : across(at / (curve.length - 1)));
     const points = curve.map((value, at) => [x(at), up(value)]);
-    const line = { points: points.join(" "), fill: "none", stroke: colour, "stroke-width": k ? 1.1 : 2 };
+    const line = { points: points.join(" "), fill: "none", stroke: colour, "stroke-width": k ? 1 : 2.2, opacity: k ? 0.5 : 1 };
     if (shape.ordered) svg.prepend(drawing("polyline", line));
     const marks = shape.levels ? points : shape.atoms.map((share, at) => [across(share), up(shape.jumps[k][at])]);
     svg.prepend(...marks.map(([cx, cy]) => drawing("circle", { cx, cy, r: 3, fill: colour })));

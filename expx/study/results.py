@@ -46,7 +46,7 @@ class RocStudy:
         counts = self.results[CASE].nunique()
         across = counts["n_samples"] if counts["n_samples"] > counts["statistic"] else counts["statistic"]
         down = counts.prod() // across
-        figure.set_size_inches(PANEL_INCHES * max(across, 1.3), PANEL_INCHES * max(down, 1.3) + 0.4)
+        figure.set_size_inches(PANEL_INCHES * max(across, 1.3), PANEL_INCHES * max(down, 1.3) + 0.5)
         order = CASE if across == counts["n_samples"] else ["graph", "n_samples", "statistic"]
         panels, cases = figure.subplots(down, across, squeeze=False), self.curves.set_index(order)
         for ax, case in zip(panels.flat, product(*(self.results[name].unique() for name in order)), strict=True):
@@ -60,6 +60,7 @@ class RocStudy:
             areas = [f"{np.mean([curve.auc for curve in curves]):.2f}" for curves in methods.values()]
             add_legend(ax, zip(lines, areas, strict=True), loc="lower right", title="AUC", title_fontsize="small")
             ax.set_title("{graph}, {statistic}, n = {n_samples:,}".format(**points.iloc[0]), fontsize=11, **LITERAL)
+            ax.set_aspect("auto")  # The layout engine misplaces the titles of axes with a fixed shape.
             ax.label_outer()
         key = figure.legend(lines, ["x"] * len(lines), loc="outside upper center", ncols=across + 1, frameon=False)
         for text, name in zip(key.get_texts(), methods, strict=True):

@@ -22,7 +22,7 @@ Choices = str | Sequence[str] | Mapping[str, Any]
 def roc_study(
     graphs: Choices = ("chain", "grid"),
     statistics: Choices = ("sine", "bumps", "gaussian"),
-    n_samples: int | Sequence[int] = 200,
+    n_samples: int | Sequence[int] = 500,
     methods: Choices = ("expxorcist", "nodewise", "glasso", "nonparanormal"),
     *,
     n_nodes: int = 50,
