@@ -38,7 +38,7 @@ def _spread(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     seen = ~np.isnan(x)
     levels, level, counts = np.unique(x[seen], return_inverse=True, return_counts=True)
     gaps = np.diff(levels)
-    if 2 * len(levels) <= seen.sum():
+    if np.median(counts) > 1 or (counts.max() > 1 and (levels == np.rint(levels)).all()):
         widths = np.minimum(np.append(gaps, np.inf), np.insert(gaps, 0, np.inf)).clip(max=np.median(gaps))
     else:
         widths = (counts > 1) * counts / seen.sum() * np.ptp(np.quantile(levels, [0.25, 0.75]))

@@ -10,12 +10,14 @@ import numpy as np
 
 from expx.density.census import Census, Chains, Count
 from expx.density.field import Field
+from expx.density.traps import lower_traps
 from expx.workers import Workers
 
 # Each pair is the step in a direction of no variance, and the most that a log-density may move at once.
 LEAP = (0.5, 1.0)
 CREEP = (0.04, 0.2)
 MAX_LEAPS = 12
+PATIENCE = 3
 CREEPS = 40
 # The χ² distance that marks a spurious mode: a marginal that is merely too narrow stays below it.
 SPURIOUS = 1.0
@@ -30,27 +32,26 @@ def calibrate(field: Field, shares: np.ndarray, workers: Workers) -> Field:
     census = Census(field, shares, workers)
     chains = census.anneal(field)
     count = census.count(field, chains)
-    if not count.errors.any():
-        return field
-    if census.crowded:
+    if count.errors.any() and census.crowded:
         field = _creep(field, chains, census.groups_of(count.errors > 0), census)
         chains = census.anneal(field)
         count = census.count(field, chains)
-    else:
+    elif count.errors.any():
         field, chains, count = _leap(field, chains, count, census)
-    return _weaken(field, chains, count, census)
+    return lower_traps(_weaken(field, chains, count, census), shares, chains[0][0], census)
 
 
 def _leap(field: Field, chains: Chains, count: Count, census: Census) -> tuple[Field, Chains, Count]:
     """Long steps, each judged by freshly annealed chains, whose weights know the shares of the modes."""
-    best = field, chains, count
+    best, stalled = (field, chains, count), 0
     for _ in range(MAX_LEAPS):
         field = _step(field, count, census.groups_of(count.errors > 0), census, *LEAP)
         chains = census.anneal(field)
         count = census.count(field, chains)
+        stalled += 1
         if count.errors.sum() < best[2].errors.sum():
-            best = field, chains, count
-        if not count.errors.any():
+            best, stalled = (field, chains, count), 0
+        if not count.errors.any() or stalled == PATIENCE:
             break
     return best
 

@@ -17,7 +17,9 @@ from expx.workers import Workers
 
 CHAIN_CELLS = 30_000
 MOST_BLOCKS = 16
-ANNEALING_STEPS = 24
+# Annealing takes the fewest steps, or as many as this many updates of each chain allow, up to the most.
+FEWEST_STEPS, MOST_STEPS = 24, 300
+ANNEALING_UPDATES = 3000
 SETTLING_SWEEPS = 16
 SNAPSHOTS = 4
 SNAPSHOT_SWEEPS = 4
@@ -54,7 +56,7 @@ class Census:
         contrasts = [_contrasts(grid, shares[field.nodes(s)], self.linked[s]) for s, grid in enumerate(field.grids)]
         self.basis, self.sizes = block_diagonal(contrasts), np.array([part.shape[1] for part in contrasts])
         self.gaps = find_gaps(field.neighbours, self.linked[None])
-        self.chains = LANES * int(np.clip(CHAIN_CELLS // (LANES * self.linked.sum()), 1, MOST_BLOCKS))
+        self.chains = LANES * int(np.clip(CHAIN_CELLS / (LANES * field.work(self.linked)), 1, MOST_BLOCKS))
         self.rng, self.workers = np.random.default_rng(SEED), workers
         self.nothing = np.zeros((field.wiring.first[-1], 1))
 
@@ -73,7 +75,8 @@ class Census:
             Block.start(self.nothing, loopy[:, None], new_counters(self.rng)) for _ in range(self.chains // LANES)
         ]
         if loopy.any():
-            run_all(field, blocks, schedule(field, ANNEALING_STEPS), self.workers)
+            steps = int(np.clip(ANNEALING_UPDATES / field.work(loopy), FEWEST_STEPS, MOST_STEPS))
+            run_all(field, blocks, schedule(field, steps), self.workers)
             log_weights, index = group_log_weights(blocks, self.gaps.group[0])
             weights[loopy] = tempered(log_weights)[index]
             if self.crowded:

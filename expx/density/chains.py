@@ -9,7 +9,9 @@ from expx.density.field import Field
 from expx.density.loops import LANES, gibbs
 from expx.workers import Workers
 
+# Mirror moves speed up a drift of the values but slow that of their spread, which is what annealing changes.
 REFLECTION = 0.7
+ANNEALING_REFLECTION = 0.3
 # The number of cell updates for each lane in one compiled call, which keeps Ctrl-C prompt.
 CALL_UPDATES = 30_000
 # The smallest precision, in any direction, that the annealing schedule slows down for.
@@ -50,12 +52,14 @@ class Block:
         field: Field,
         betas: np.ndarray,
         *,
-        reflection: float = REFLECTION,
+        reflection: float | None = None,
         order: np.ndarray | None = None,
         log_mass: np.ndarray | None = None,
     ) -> "Block":
         """Sweep once for each step between `betas`. `order` and `log_mass` replace the field's own."""
         order = np.flatnonzero(self.free.any(axis=1)) if order is None else order
+        if reflection is None:
+            reflection = REFLECTION if betas[0] == betas[-1] else ANNEALING_REFLECTION
         coupling, reference, own = field.single
         model = (field.packed, coupling, reference, own if log_mass is None else log_mass, order, self.free)
         state = (self.counters, self.features, self.fields, self.node, self.trace)

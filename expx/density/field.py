@@ -94,6 +94,10 @@ class Field:
     def nodes(self, s: int) -> slice:
         return slice(self.node_start[s], self.node_start[s + 1])
 
+    def work(self, columns: np.ndarray) -> float:
+        """The cost of a sweep over a mask of columns, in updates of an ordinary column."""
+        return float((np.diff(self.node_start)[columns] + 32).sum() / 96)
+
     def heights(self, s: int) -> np.ndarray:
         """C_s at the nodes of column s."""
         return self.log_mass[self.nodes(s)] - np.log(self.grids[s].weights)

@@ -22,6 +22,8 @@ TOLERANCE = 2e-4
 FAILURE = 0.02
 MAX_SWEEPS = 500
 REDRAW_SWEEPS = 4
+# Beyond this many columns the dense covariance is held in single precision.
+DOUBLE_PRECISION_COLUMNS = 4000
 
 
 def fit_gaussian(
@@ -41,8 +43,9 @@ def fit_gaussian(
     edges = np.asarray(edges, dtype=np.int64).reshape(-1, 2)
     n, p = values.shape
     linked, local = np.unique(edges, return_inverse=True)
-    require_memory(8.0 * len(linked) * (len(linked) + n), "fitting the Gaussian model")
-    z = np.empty((len(linked), n))
+    dtype = np.dtype(np.float32 if len(linked) > DOUBLE_PRECISION_COLUMNS else np.float64)
+    require_memory(dtype.itemsize * len(linked) * (len(linked) + n), "fitting the Gaussian model")
+    z = np.empty((len(linked), n), dtype)
     place = {s: row for row, s in enumerate(linked.tolist())}
 
     def margin_of(s: int) -> Margin:

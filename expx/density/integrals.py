@@ -15,7 +15,7 @@ PARTITION_BLOCKS = 2
 FIRST_STEPS = 64
 TARGET_ERROR = 0.002
 # Annealing for the log-partition stops growing at this many cell updates for each chain.
-PARTITION_UPDATES = 120_000
+PARTITION_UPDATES = 100_000
 
 
 def log_partition(field: Field, workers: Workers) -> Estimate:
@@ -26,7 +26,7 @@ def log_partition(field: Field, workers: Workers) -> Estimate:
     if not gaps.loopy.any():
         return Estimate(exact, 0.0)
     rng = np.random.default_rng(SEED)
-    most = max(PARTITION_UPDATES // gaps.loopy.sum(), FIRST_STEPS)
+    most = max(int(PARTITION_UPDATES / field.work(gaps.loopy[0])), FIRST_STEPS)
     steps = FIRST_STEPS if most > 8 * FIRST_STEPS else most
     while True:
         loopy = anneal(field, features, gaps.loopy[0], gaps.group[0], steps, PARTITION_BLOCKS, rng, workers)

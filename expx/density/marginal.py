@@ -1,6 +1,6 @@
 """One column on its own: a grid that follows its values, and a smooth estimate of its distribution there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -42,12 +42,7 @@ def learn_marginal(
 ) -> Marginal:
     """Fit one column. `sharpness`, the precision that its neighbours add to its statistics, sets the spacing."""
     x, weights = sorted_cells(x, weights)
-    atoms = np.zeros(len(statistic.atoms))
-    rest, rest_weights = x, weights
-    if len(atoms):
-        atoms = np.array([weights[x == atom].sum() for atom in statistic.atoms])
-        between = ~np.isin(x, statistic.atoms)
-        rest, rest_weights = x[between], weights[between]
+    rest, rest_weights, atoms = _without_atoms(x, weights, statistic.atoms)
     if kind not in ("continuous", "zero_inflated", "count") or not len(rest) or rest[0] == rest[-1]:
         return _levels(x, weights, statistic)
 
@@ -117,6 +112,19 @@ def bin_linearly(knots: np.ndarray, x: np.ndarray, weights: np.ndarray) -> np.nd
     counts = np.bincount(below, weights, len(knots)) - upper
     counts[1:] += upper[:-1]
     return counts
+
+
+def recounted(marginal: Marginal, x: np.ndarray, weights: np.ndarray) -> Marginal:
+    """The same marginal with the counts of only these rows."""
+    grid, (x, weights) = marginal.grid, sorted_cells(x, weights)
+    x, weights, atoms = _without_atoms(x, weights, grid.statistic.atoms)
+    return replace(marginal, counts=np.concatenate([bin_linearly(grid.knots, x, weights), atoms]))
+
+
+def _without_atoms(x: np.ndarray, weights: np.ndarray, atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The values that are not atoms, their weights, and the weight at each atom."""
+    between = ~np.isin(x, atoms) if len(atoms) else slice(None)
+    return x[between], weights[between], np.array([weights[x == atom].sum() for atom in atoms])
 
 
 def normalised(log_mass: np.ndarray) -> np.ndarray:

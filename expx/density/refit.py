@@ -16,7 +16,7 @@ from expx.density.field import Field
 from expx.density.gaps import completion_rounds
 from expx.density.layout import Wiring, wire
 from expx.density.loops import LANES
-from expx.density.marginal import Marginal, learn_marginal, poisson_marginal
+from expx.density.marginal import Marginal, learn_marginal, poisson_marginal, recounted
 from expx.density.newton import minimise
 from expx.density.pairwise import PairwiseModel
 from expx.density.pseudolikelihood import PseudoLikelihood, Rows
@@ -39,6 +39,8 @@ Base = Literal["learned", "poisson", "ising"]
 FIXED_BASE_VARIANCE = 0.5
 # The excess over the tolerance at which an error in the parameters passes two standard errors.
 FAILURE = 100.0
+# The marginals use every row, and the edges a random choice of this many: their standard error is then about 0.002.
+MAX_ROWS = 200_000
 
 
 def fit_pairwise(
@@ -78,6 +80,8 @@ class _Refit:
         self.values, self.weights, self.kinds, self.edges = values, weights, kinds, edges
         self.base, self.workers = base, workers
         self.rng = np.random.default_rng(0)
+        self.thinned = len(values) > MAX_ROWS
+        self.used = np.sort(self.rng.choice(len(values), MAX_ROWS, replace=False)) if self.thinned else slice(None)
 
     def each(self, task: Callable[[int], Result]) -> list[Result]:
         return each_column(task, self.values.shape, self.workers)
@@ -90,7 +94,7 @@ class _Refit:
         rows = self.rows(statistics, wiring)
         discrete = [kind not in ("continuous", "zero_inflated") for kind in self.kinds]
         floors = [coarseness(*pair) for pair in zip(statistics, discrete, strict=True)]
-        rounds = completion_rounds(rows.observed[:, : len(self.values)], self.edges)
+        rounds = completion_rounds(rows.observed[:, rows.weights > 0], self.edges)
         for done in range(rounds + 1):
             last = done == rounds
             regressions = self.each(
@@ -131,19 +135,19 @@ class _Refit:
         return replace(marginal, grid=replace(marginal.grid, statistic=statistic))
 
     def rows(self, statistics: Sequence[Statistic], wiring: Wiring) -> Rows:
-        n, p = self.values.shape
+        n, p = min(len(self.values), MAX_ROWS), self.values.shape[1]
         padded = -(-n // LANES) * LANES
         require_memory(padded * (4.0 * wiring.first[-1] + p), "fitting the joint model")
         rows = Rows(
             np.zeros((wiring.first[-1], padded), np.float32), np.zeros(padded, np.float32), np.ones((p, padded), bool)
         )
-        rows.weights[:n] = self.weights
+        rows.weights[:n] = self.weights[self.used]
 
         def fill(s: int) -> None:
             if not len(wiring.inputs(s)):
                 rows.observed[s] = False
                 return
-            x = np.array(self.values[:, s])
+            x = np.array(self.values[self.used, s])
             missing = np.isnan(x)
             if missing.any():
                 rows.observed[s, :n] = ~missing
@@ -184,7 +188,10 @@ class _Refit:
         scale = diagonal[wiring.rows] * diagonal[wiring.columns]
         variance = FIXED_BASE_VARIANCE if fixed else prior_variances(wiring, theta**2 / scale, self.weights.sum())
         precision = 1 / (variance * scale)
-        nodes = [Node(*column) for column in zip(marginals, families, regressions, strict=True)]
+        counted = marginals
+        if self.thinned:
+            counted = self.each(lambda s: recounted(marginals[s], self.values[self.used, s], self.weights[self.used]))
+        nodes = [Node(*column) for column in zip(counted, families, regressions, strict=True)]
         objective = PseudoLikelihood(rows, wiring, nodes, precision, self.workers)
         return objective, marginals, np.concatenate([theta, np.zeros(objective.basis.shape[1])])
 

@@ -91,7 +91,7 @@ def _markov(
         run_all(field, blocks, schedule(field, steps), workers)
         return blocks, _resample(field, blocks, group, rng)
 
-    count = max(FEWEST_BLOCKS, min(max(-(-n // LANES), 8), CHAIN_CELLS // (LANES * free.sum())))
+    count = max(FEWEST_BLOCKS, min(max(-(-n // LANES), 4), int(CHAIN_CELLS / (LANES * field.work(free)))))
     blocks, _ = annealed(count, ANNEALING_STEPS)
     lag = _forget(field, blocks, workers)
     # Chance hides a correlation of about MEMORY among few chains, so leave half as long again between draws.
@@ -104,7 +104,7 @@ def _markov(
 
     def independent() -> Draws:
         """The chains stay in their modes, so every draw is annealed afresh and the weights share out the modes."""
-        steps = int(np.clip(ANNEALING_UPDATES // free.sum(), 2 * ANNEALING_STEPS, 1024))
+        steps = int(np.clip(ANNEALING_UPDATES / field.work(free), 2 * ANNEALING_STEPS, 1024))
         size = min(max(-(-n // LANES), 8), max(FEWEST_BLOCKS, 50 * CHAIN_CELLS // (LANES * len(free))))
         warned = False
         while True:
