@@ -162,7 +162,7 @@ def _label(ax: Axes, axis: Axis, name: Any, scale: Scale) -> None:
         step = -(-len(scale.labels) // MOST_TICKS)
         labels = [shorten(label) for label in scale.labels[::step]]
         is_crowded = is_across and len(labels) * max(map(len, labels)) > 24
-        slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+        slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
         axis.set_ticks(scale.places[::step], labels, **LITERAL, **slant)
 
 

@@ -59,15 +59,22 @@ def connected(address: str | None) -> Iterator[Any]:
     if address is None:
         yield None
         return
+    import asyncio
+
     try:
-        from distributed import Client
+        from distributed import Client, Security, connect
     except ImportError as error:
         raise ImportError("--scheduler needs Dask: install this package's 'dask' extra.") from error
+
+    async def knock() -> None:
+        line = await connect(address, timeout=CONNECT_SECONDS, **Security().get_connection_args("client"))
+        await line.close()
+
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        asyncio.run(knock())  # A Client that fails to connect holds up the exit, and then prints a traceback.
     except (OSError, ValueError) as error:
         raise OSError(f"Cannot reach a Dask scheduler at {address!r}: {error}") from error
-    with client:
+    with Client(address, set_as_default=False) as client:
         if not client.nthreads():
             click.echo(f"Waiting for a worker to join {address}.", err=True)
         yield client

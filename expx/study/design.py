@@ -66,8 +66,8 @@ class Design:
 
     def trials(self) -> list[Trial]:
         """Replicate by replicate, so that a method that cannot take one of the cases fails early."""
-        cases = list(product(self.graphs, self.statistics, self.n_samples))
-        return [Trial(*case, replicate) for replicate in range(self.replicates) for case in cases]
+        cases = product(range(self.replicates), self.graphs, self.statistics, self.n_samples)
+        return [Trial(graph, statistic, size, replicate) for replicate, graph, statistic, size in cases]
 
     def draw(self, trial: Trial) -> tuple[nx.Graph, np.ndarray, int]:
         """The true graph, its table and a seed for the methods. None depends on what else the study holds."""

@@ -241,6 +241,11 @@ def test_a_scheduler_that_does_not_answer_is_named(run, table, tmp_path, monkeyp
     assert f"Cannot reach a Dask scheduler at '{address}'" in line
 
 
+def test_a_malformed_scheduler_address_is_named(run, table, tmp_path):
+    [line] = run("fit", table, "--scheduler", "::", "--out", tmp_path, fails=True).messages
+    assert "invalid address" in line
+
+
 def test_the_demo_finds_what_the_copula_misses(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     _, ours, copula, _ = run("demo").stdout.splitlines()
