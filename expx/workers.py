@@ -85,7 +85,8 @@ class Workers:
         self, task: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item], label: str | None = None
     ) -> Iterator[Result]:
         """As `map`, but yield each result, in order, as soon as it is ready."""
-        results = (self._on_threads if self.client is None else self._on_cluster)(task, shared, items)
+        run = self._on_threads if self.client is None else self._cluster.stream
+        results: Iterator[Result] = run(task, shared, items)
         if label is None:
             return results
         return iter(tqdm(results, label, len(items), leave=False, delay=PROGRESS_DELAY_SECONDS, disable=None))
@@ -101,7 +102,8 @@ class Workers:
             finally:  # Not waiting for the running tasks keeps Ctrl-C prompt.
                 pool.shutdown(wait=False, cancel_futures=True)
 
-    def _on_cluster(self, task: Callable[..., Result], shared: Any, items: Sequence[Any]) -> Iterator[Result]:
-        from expx.cluster import map_on_cluster
+    @cached_property
+    def _cluster(self) -> Any:
+        from expx.cluster import Cluster
 
-        return map_on_cluster(self.client, task, shared, items)
+        return Cluster(self.client)

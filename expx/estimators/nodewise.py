@@ -86,7 +86,9 @@ class NodewiseExpxorcist(GraphEstimator):
         edges = pd.DataFrame({**ends, "weight": entries(graph, pairs), "sign": signs, "q_value": np.nan})
         curve = search.curve("held_out_loss" if self.alpha is None else "objective", self.rule)
         nodes = np.ones(table.values.shape[1], bool)
-        self._publish(table.schema, nodes, edges, path_scores(search.path, self.rule), chosen.alpha, curve)
+        self._publish(
+            table.schema, nodes, edges, path_scores(search.path, problems.penalty, rule=self.rule), chosen.alpha, curve
+        )
         return self
 
     def conditional_log_density(self, X: Any) -> np.ndarray:

@@ -102,7 +102,7 @@ def select(design: Design, weights: np.ndarray, nodes: np.ndarray, request: Requ
         alone, random = replace(design, workers=Workers(1)), check_random_state(request.random_state)
         frequency = criteria.edge_frequencies(alone.problems, weights, request.rule, random, design.workers)
 
-    scores = path_scores([*path, anchor] if chosen is None else [*path, anchor, chosen])
+    scores = path_scores([*path, anchor] if chosen is None else [*path, anchor, chosen], penalty, 0.75 * anchor.alpha)
     pairs = pairs_of(scores if frequency is None else scores + frequency)
     pairs = np.concatenate([pairs, penalty.required[~among(penalty.required, pairs)]])
     pairs = pairs[nodes[pairs].all(1)]
@@ -134,12 +134,12 @@ def _scoring_path(problems: NodeProblems, rows: float, variance: np.ndarray, n_e
     deviation = np.sqrt(np.quantile(variance, 0.1)) if len(variance) else 1.0
     largest = problems.largest_alpha()
     smallest = np.clip(chance * deviation / np.sqrt(rows), largest / 200, largest / 2)
-    path = problems.solve(np.geomspace(largest, smallest, PATH_POINTS + 1)[1:])
+    path = problems.solve(np.geomspace(largest, smallest, PATH_POINTS + 1)[1:], rough=True)
     while n_edges and path[-1].alpha > largest / 1000:
         required = len(problems.penalty.required)
-        if path_scores(path).nnz // 2 >= n_edges + required:
+        if path_scores(path, problems.penalty).nnz // 2 >= n_edges + required:
             break
-        path += problems.solve([path[-1].alpha * 0.6], start=path[-1])
+        path += problems.solve([path[-1].alpha * 0.6], start=path[-1], rough=True)
     return path
 
 

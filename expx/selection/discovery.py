@@ -10,6 +10,7 @@ from expx.statistics.features import Features
 from expx.workers import Workers
 
 RETEST_REACH = 0.2  # Edges up to this q-value are retested, so that q-values do not depend on the rate asked for.
+RETEST_STRICTNESS = 10.0
 SCALING_STEPS = 6
 
 
@@ -56,5 +57,6 @@ def q_values(
     found = np.flatnonzero(benjamini_hochberg(p_values, tests) <= max(fdr, RETEST_REACH))
     if len(found) and (features.curved or not features.observed[features.sizes > 0].all()):
         second = retest(features, fit, gram, pairs[found], covariance[found], workers)
-        p_values[found] = np.maximum(second, p_values[found])
+        # Only the edges already found face this test, so it need not clear the bar set by all possible pairs.
+        p_values[found] = np.maximum(second * min(1.0, RETEST_STRICTNESS * len(found) / tests), p_values[found])
     return benjamini_hochberg(p_values, tests)

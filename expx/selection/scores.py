@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from expx.solver.path import Solution
+from expx.solver.problem import Penalty
 
 RULES = ("or", "and")
 
@@ -18,12 +19,17 @@ def undirected(norms: sparse.sparray, rule: str) -> sparse.csr_array:
     return sparse.csr_array(upper + upper.T)
 
 
-def path_scores(path: Sequence[Solution], rule: str = "or") -> sparse.csr_array:
-    """Each edge's mean norm along the path, weighted by √alpha: high if it enters early and stays large."""
-    weights = np.sqrt([point.alpha for point in path])
-    rows, columns = np.concatenate([point.norms.coords for point in path], axis=1)
+def path_scores(path: Sequence[Solution], penalty: Penalty, floor: float = 0.0, rule: str = "or") -> sparse.csr_array:
+    """Each edge's mean norm along the path, for the size of its block: high if it enters early and stays large.
+
+    Points with penalties below `floor` are mostly noise, and do little more than break ties.
+    """
+    weights = np.array([(point.alpha / max(point.alpha, floor)) ** 3 for point in path])
+    s, t = np.concatenate([point.norms.coords for point in path], axis=1)
     norms = np.concatenate([point.norms.data * w for point, w in zip(path, weights / weights.sum(), strict=True)])
-    return undirected(sparse.coo_array((norms, (rows, columns)), shape=path[0].norms.shape), rule)
+    if penalty.by_size is not None:
+        norms /= penalty.by_size[penalty.sizes[s], penalty.sizes[t]]
+    return undirected(sparse.coo_array((norms, (s, t)), shape=path[0].norms.shape), rule)
 
 
 def pairs_of(matrix: sparse.sparray) -> np.ndarray:

@@ -19,11 +19,17 @@ class GraphicalLasso(NodeProblems):
     """Each precision matrix Ω is reported as its regressions, θ_st = −Ω_st / Ω_ss."""
 
     def solve(
-        self, alphas: Sequence[float] | np.ndarray, *, start: Solution | None = None, scaled: bool = False
+        self,
+        alphas: Sequence[float] | np.ndarray,
+        *,
+        start: Solution | None = None,
+        scaled: bool = False,
+        rough: bool = False,
     ) -> list[Solution]:
         problem = cast(LeastSquares, self.problem)
-        solutions = self.workers.map(_solve, problem, list(alphas[-1:] if scaled else alphas), "Graphical lasso")
-        return solutions
+        if len(self.penalty.required) or len(self.penalty.forbidden):
+            raise ValueError("The graphical lasso takes no required or forbidden edges or covariates. Use Gaussian.")
+        return self.workers.map(_solve, problem, list(alphas), "Graphical lasso")
 
 
 def _solve(problem: LeastSquares, alpha: float) -> Solution:

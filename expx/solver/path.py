@@ -2,8 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from expx.solver.working_set import admit, harvest
 from expx.workers import Workers
 
 RELATIVE_TOLERANCE = 1e-3
+ROUGH_TOLERANCE = 1e-2
 SMALLEST_TOLERANCE = 2e-6
 MAX_STEPS = 2000
 MAX_ROUNDS = 60
@@ -72,6 +73,7 @@ class _Job:
     start: sparse.csr_array | None
     scaled: bool
     max_steps: int
+    rough: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,12 +91,14 @@ class NodeProblems:
         *,
         start: Solution | None = None,
         scaled: bool = False,
+        rough: bool = False,
     ) -> list[Solution]:
         """Follow the path through `alphas` from `start`. Only the last point keeps its coefficients.
 
         With `scaled`, each node's penalty is alpha times its residual deviation at the point before.
+        A `rough` path is solved only as closely as a ranking needs.
         """
-        path = self._run(_Job(list(alphas), start.coef if start else None, scaled, MAX_STEPS))
+        path = self._run(_Job(list(alphas), start.coef if start else None, scaled, MAX_STEPS, rough))
         failed = [solution for solution in path if not solution.converged.all()]
         if failed:
             warnings.warn(
@@ -121,12 +125,20 @@ class NodeProblems:
     def _run(self, job: _Job) -> list[Solution]:
         count, features = len(self.penalty.sizes), int(self.problem.starts[-1])
         if self.device == "cpu":
-            blocks = self.workers.blocks(count, int(np.clip(FEATURES_PER_BLOCK // max(features, 1), 8, 64)))
-            parts = self.workers.map(_follow, (self.problem, self.penalty, job, None), blocks, "Solving")
+            workers, device_loss = self.workers, None
+            blocks = workers.blocks(count, int(np.clip(FEATURES_PER_BLOCK // max(features, 1), 8, 64)))
         else:
-            size = max(1, block_bytes(self._device_loss.xp) // (4 * self._device_loss.floats_per_node()))
+            workers, device_loss = Workers(1), self._device_loss
+            size = max(1, block_bytes(device_loss.xp) // (4 * device_loss.floats_per_node()))
             blocks = [range(first, min(first + size, count)) for first in range(0, count, size)]
-            parts = Workers(1).map(_follow, (self.problem, self.penalty, job, self._device_loss), blocks, "Solving")
+        outputs = self.problem.outputs
+        jobs = [
+            job if job.start is None else replace(job, start=job.start[outputs[nodes.start] : outputs[nodes.stop]])
+            for nodes in blocks
+        ]
+        parts = workers.map(
+            partial(_follow, self.penalty, device_loss), self.problem, [*zip(blocks, jobs, strict=True)], "Solving"
+        )
         path = []
         for alpha, points in zip(job.alphas, zip(*parts, strict=True), strict=True):
             s, t, norms, loss, objective, residual, converged, *entries = map(np.concatenate, zip(*points, strict=True))
@@ -137,13 +149,15 @@ class NodeProblems:
         return path
 
 
-def _follow(shared: tuple[Problem, Penalty, _Job, Any], nodes: range) -> list[tuple[np.ndarray, ...]]:
+def _follow(
+    penalty: Penalty, device_loss: Any, problem: Problem, work: tuple[range, _Job]
+) -> list[tuple[np.ndarray, ...]]:
     """The whole path of one block of nodes."""
-    problem, penalty, job, device_loss = shared
+    nodes, job = work
     outputs = problem.outputs[nodes.start : nodes.stop + 1]
     rows, factors = outputs - outputs[0], penalty.factors(nodes, problem.own_factor)
     shape = rows[-1], problem.starts[-1]
-    coef = np.zeros(shape) if job.start is None else job.start[outputs[0] : outputs[-1]].toarray()
+    coef = np.zeros(shape) if job.start is None else job.start.toarray()
     solver: _CoordinateSolver | BatchedSolver
     if device_loss is None:
         solver = _CoordinateSolver(problem, nodes, rows, coef)
@@ -153,7 +167,10 @@ def _follow(shared: tuple[Problem, Penalty, _Job, Any], nodes: range) -> list[tu
     for index, alpha in enumerate(job.alphas):
         alphas = max(alpha, 1e-12) * scale
         thresholds = alphas[:, None] * factors
-        tolerance = np.maximum(RELATIVE_TOLERANCE * np.minimum(alphas, 0.1), SMALLEST_TOLERANCE)
+        rough = job.rough or (job.scaled and index < len(job.alphas) - 1)
+        tolerance = np.maximum(
+            (ROUGH_TOLERANCE if rough else RELATIVE_TOLERANCE) * np.minimum(alphas, 0.1), SMALLEST_TOLERANCE
+        )
         loss, residual = solver.solve(thresholds, tolerance, job.max_steps)
         s, t, norms = solver.groups()
         objective = loss + np.bincount(s, thresholds[s, t] * norms, len(nodes))

@@ -17,7 +17,7 @@ from expx.workers import Workers
 MOST_STATISTICS = 5
 MOST_ROUNDS = 8
 EXTRA_PROBES = 4
-SETTLED = 0.01
+SETTLED = 0.015
 NEARLY_NORMAL = 0.95
 FURTHER_ODDS = -5.0  # At most: a needless statistic dilutes every test of its column.
 LISTENING_BUDGET = 4e6
@@ -88,7 +88,7 @@ def learn_statistics(
     for round_number in range(MOST_ROUNDS):
         log_odds, posterior = _pool(beliefs.evidence, lumpy, beliefs.sizes > 0)
         # Screening again pays only if the columns now lead with other functions than they first showed.
-        moved = round_number == 2 and screened is not None and _drift(screened, beliefs.directions[:, :1]) > 0.1
+        moved = round_number == 2 and screened is not None and _drift(screened, beliefs.directions[:, :1]) > 0.25
         screens = listened < columns - 1 and (round_number == 0 or moved)
         shown = min(width, breadth if screens or round_number == 0 else beliefs.sizes.max() + EXTRA_PROBES)
         hunch_chance = np.maximum(expit(beliefs.hunch_evidence), 0.1)
@@ -104,7 +104,9 @@ def learn_statistics(
         blocks = workers.blocks(columns, max(1, min(64, 200_000 // position.shape[1])))
         workers.local().map(_relearn_block, (data, log_odds, probes, earlier, beliefs), blocks, "Learning statistics")
         del probes
-        if round_number and _drift(_statistics(earlier), _statistics(beliefs)) < SETTLED:
+        # Further statistics on the edge of their evidence come and go, so only the first is held to the strict bound.
+        first, span = (_drift(_statistics(earlier)[:, :k], _statistics(beliefs)[:, :k]) for k in (1, None))
+        if round_number and max(first, span / 10) < SETTLED:
             break
 
     sizes = np.where(fixed, (prior > 0).sum(1), beliefs.sizes)
