@@ -125,4 +125,4 @@ def redraw_gaps(
         block = Block.start(features[:, rows], missing[:, rows], task[1])
         features[:, rows] = block.run(field, np.ones(2), reflection=0.0).run(field, np.ones(REDRAW_SWEEPS)).features
 
-    workers.map(redraw, None, [(start, new_counters(rng)) for start in starts])
+    workers.map(redraw, None, [(start, new_counters(rng)) for start in starts.tolist()])

@@ -124,7 +124,7 @@ class Field:
     def features(self, values: np.ndarray) -> np.ndarray:
         """The statistics of each row, as (statistics, rows), with zeros for missing cells."""
         features = np.zeros((self.wiring.first[-1], len(values)))
-        for s in np.flatnonzero(~np.isnan(values).all(axis=0)):
+        for s in np.flatnonzero(~np.isnan(values).all(axis=0)).tolist():
             features[self.wiring.own(s)] = self.grids[s].statistic(values[:, s]).T
         features[np.isnan(features)] = 0
         return features
@@ -132,7 +132,7 @@ class Field:
     def log_base(self, values: np.ndarray) -> np.ndarray:
         """C_s at each cell, as (rows, columns), with NaN for missing cells."""
         result = np.full(values.shape, np.nan)
-        for s in np.flatnonzero(~np.isnan(values).all(axis=0)):
+        for s in np.flatnonzero(~np.isnan(values).all(axis=0)).tolist():
             result[:, s] = self.grids[s].curve(self.heights(s), values[:, s])
         return result
 

@@ -9,7 +9,7 @@ from expx.kernels import kernel
 
 MAX_ROUNDS = 10
 # Rounds of completion go on until about this share of the first completion's bias is left.
-REMAINING_BIAS = 0.02
+REMAINING_BIAS = 0.002
 
 
 @dataclass(frozen=True)

@@ -88,10 +88,10 @@ def row_steps(free: np.ndarray) -> int:
 def _exact_parts(field: Field, gaps: Gaps, features: np.ndarray) -> np.ndarray:
     eta = field.matrix @ features
     result = np.zeros(features.shape[1])
-    for s in np.flatnonzero(gaps.alone.any(axis=0)):
+    for s in np.flatnonzero(gaps.alone.any(axis=0)).tolist():
         rows = gaps.alone[:, s]
         result[rows] += field.log_partitions(s, eta[field.wiring.own(s), rows])
-    for i in np.flatnonzero(gaps.tree.any(axis=1)):
+    for i in np.flatnonzero(gaps.tree.any(axis=1)).tolist():
         coarse, fine = (pass_messages(level, gaps, i, eta[:, i])[0] for level in (field, field.finer))
         # Interpolating the messages errs by the square of the spacing, which Richardson's extrapolation removes.
         result[i] += (4 * fine - coarse) / 3

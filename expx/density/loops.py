@@ -23,14 +23,16 @@ ROW_CHUNK = 4096
 TABLE_STEP = 0.1
 
 
-@intrinsic
-def _stack(_: Any) -> Any:
+def _allocate(_: Any) -> Any:
     """Room for one value a lane. The compiler knows that nothing else points there, and keeps it in registers."""
 
     def build(context: Any, builder: Any, *_: Any) -> Any:
         return cgutils.alloca_once(builder, context.get_data_type(types.float32), size=LANES)
 
     return types.CPointer(types.float32)(), build
+
+
+_stack: Any = intrinsic(_allocate)
 
 
 @kernel
@@ -76,103 +78,86 @@ def _table_of(packed: Packed, s: int) -> Array:
 
 
 @kernel
-def _moments(table: Array, log_mass: Array, eta: Array, mass: Array, out: Array) -> None:
-    """By the trapezoid rule: unscaled masses; in `out` 1 / their sum, the log-partition, and the mean of each B."""
-    size, count = table.shape
-    _logits(table, log_mass, eta, mass, out[1])
-    top, total = carray(_stack(), LANES), carray(_stack(), LANES)
-    for i in range(LANES):
-        top[i], total[i] = out[1, i], 0
-    for k in range(count):
-        for i in range(LANES):
-            value = _exp(mass[k, i] - top[i])
-            mass[k, i] = value
-            total[i] += value
-    for i in range(LANES):
-        out[0, i], out[1, i] = f32(1) / total[i], top[i] + np.log(total[i])
-    for a in range(size):
-        for i in range(LANES):
-            total[i] = 0
-        for k in range(count):
-            height = table[a, k]
-            for i in range(LANES):
-                total[i] += height * mass[k, i]
-        for i in range(LANES):
-            out[2 + a, i] = total[i] * out[0, i]
-
-
-@kernel
-def _direct(table: Array, log_mass: Array, eta: Array, weights: Array, out: Array, expected: Array) -> None:
-    """For each row the log-partition, then the means, in `out`; and Σ weight · probability of each node."""
+def _moments(table: Array, log_mass: Array, eta: Array, weights: Array, out: Array) -> Array:
+    """By the trapezoid rule, each row's log-partition and then its means of B in `out`; return the nodes' weights."""
     size, count = table.shape
     mass, sums = np.empty((count, LANES), f32), np.zeros((count, LANES), f32)
-    block, found = np.empty((size, LANES), f32), np.empty((size + 2, LANES), f32)
-    share = carray(_stack(), LANES)
+    block, peak = np.empty((size, LANES), f32), np.empty((1, LANES), f32)
+    top, total, mean = carray(_stack(), LANES), carray(_stack(), LANES), carray(_stack(), LANES)
     for start in range(0, len(weights), LANES):
+        shares, used = weights[start:], f32(0)
+        for i in range(LANES):
+            used += abs(shares[i])
+        if used == 0:
+            continue
         for a in range(size):
             source = eta[a, start:]
             for i in range(LANES):
                 block[a, i] = source[i]
-        _moments(table, log_mass, block, mass, found)
-        for a in range(size + 1):
-            target = out[a, start:]
-            for i in range(LANES):
-                target[i] = found[a + 1, i]
-        source = weights[start:]
+        _logits(table, log_mass, block, mass, peak[0])
         for i in range(LANES):
-            share[i] = source[i] * found[0, i]
+            top[i], total[i] = peak[0, i], 0
         for k in range(count):
             for i in range(LANES):
-                sums[k, i] += share[i] * mass[k, i]
-    for k in range(count):
+                value = _exp(mass[k, i] - top[i])
+                mass[k, i] = value
+                total[i] += value
+        for a in range(size):
+            for i in range(LANES):
+                mean[i] = 0
+            for k in range(count):
+                height = table[a, k]
+                for i in range(LANES):
+                    mean[i] += height * mass[k, i]
+            target = out[1 + a, start:]
+            for i in range(LANES):
+                target[i] = mean[i] / total[i]
+        target = out[0, start:]
         for i in range(LANES):
-            expected[k] += sums[k, i]
+            target[i], mean[i] = top[i] + np.log(total[i]), shares[i] / total[i]
+        for k in range(count):
+            for i in range(LANES):
+                sums[k, i] += mean[i] * mass[k, i]
+    return sums
 
 
 @kernel
-def _tabulated(table: Array, log_mass: Array, eta: Array, weights: Array, out: Array, expected: Array) -> bool:
-    """As `_direct` for one statistic, by quadratic interpolation in η; False if the table would be too coarse."""
-    rows = len(weights)
-    low, high = eta[0, 0], eta[0, 0]
-    for i in range(rows):
-        low, high = min(low, eta[0, i]), max(high, eta[0, i])
-    if not high - low < 1e30:
-        return False
-    count = LANES
-    while 3 * count <= rows:
-        step = max(f32(high - low) / f32(count - 3), f32(1e-3))
-        points, found, shares = np.empty((1, count), f32), np.empty((2, count), f32), np.zeros(count, f32)
-        for g in range(count):
-            points[0, g] = low + (g - 1) * step
-        position = np.empty(rows, f32)
-        for i in range(rows):
-            position[i] = (eta[0, i] - low) / step + f32(1)
-        for i in range(rows):
-            g = np.uint32(position[i] + f32(0.5))
-            t = position[i] - f32(g)
-            half = f32(0.5) * t * weights[i]
-            shares[g - np.uint32(1)] += half * (t - f32(1))
-            shares[g] += weights[i] - f32(2) * half * t
-            shares[g + np.uint32(1)] += half * (t + f32(1))
-        trial = np.zeros(len(expected))
-        _direct(table, log_mass, points, shares, found, trial)
-        coarseness = 0.0
-        for g in range(count - 1):
-            coarseness = max(coarseness, (found[1, g + 1] - found[1, g]) * step / TABLE_STEP)
-        if coarseness > 1:
-            count *= int(np.sqrt(coarseness)) + 1
-            continue
-        for i in range(rows):
-            g = np.uint32(position[i] + f32(0.5))
-            t = position[i] - f32(g)
-            before, mean, after = found[1, g - np.uint32(1)], found[1, g], found[1, g + np.uint32(1)]
-            slope, bend = f32(0.5) * t * (after - before), f32(0.5) * t * t * (after + before - mean - mean)
-            out[0, i] = found[0, g] + step * t * (mean + f32(0.5) * slope + f32(1 / 3) * bend)
-            out[1, i] = mean + slope + bend
-        for k in range(len(expected)):
-            expected[k] += trial[k]
-        return True
-    return False
+def _bin(eta: Array, weights: Array, points: Array, shares: Array, position: Array) -> Any:
+    """Spread `points` evenly over η, and the weights over them by quadratic interpolation; return their step."""
+    low, high = eta[0], eta[0]
+    for i in range(len(eta)):
+        low, high = eta[i] if eta[i] < low else low, eta[i] if eta[i] > high else high
+    step, last = max((high - low) / f32(len(points) - 3), f32(1e-3)), f32(len(points) - 2)
+    for k in range(len(points)):
+        # The trace of weight keeps `_moments` from skipping a point that the interpolation will read.
+        points[k], shares[k] = low + (k - 1) * step, 1e-12
+    for i in range(len(eta)):
+        place = (eta[i] - low) / step + f32(1)
+        position[i] = place if f32(1) <= place <= last else last
+    for i in range(len(eta)):
+        g = np.uint32(position[i] + f32(0.5))
+        t = position[i] - f32(g)
+        half = f32(0.5) * t * weights[i]
+        shares[g - np.uint32(1)] += half * (t - f32(1))
+        shares[g] += weights[i] - f32(2) * half * t
+        shares[g + np.uint32(1)] += half * (t + f32(1))
+    return step
+
+
+@kernel
+def _interpolate(known: Array, step: Any, position: Array, out: Array) -> float:
+    """The log-partition and mean at each position; return how many times finer the table needs to be."""
+    for i in range(len(position)):
+        g = np.uint32(position[i] + f32(0.5))
+        t = position[i] - f32(g)
+        before, mean, after = known[1, g - np.uint32(1)], known[1, g], known[1, g + np.uint32(1)]
+        slope, bend = f32(0.5) * t * (after - before), f32(0.5) * t * t * (after + before - mean - mean)
+        out[0, i] = known[0, g] + step * t * (mean + f32(0.5) * slope + f32(1 / 3) * bend)
+        out[1, i] = mean + slope + bend
+    steepest = 0.0
+    for k in range(known.shape[1] - 1):
+        steepest = max(steepest, (known[1, k + 1] - known[1, k]) * step / TABLE_STEP)
+    return np.sqrt(steepest)
 
 
 @kernel
@@ -187,7 +172,8 @@ def conditional_loss(
         low, high, size = packed.node_start[s], packed.node_start[s + 1], len(table)
         for row in range(0, len(weights), ROW_CHUNK):
             rows = min(ROW_CHUNK, len(weights) - row)
-            eta, found, w = np.zeros((size, rows), f32), np.empty((size + 1, rows), f32), np.empty(rows, f32)
+            eta, found, w = np.zeros((size, rows), f32), np.zeros((size + 1, rows), f32), np.empty(rows, f32)
+            position, step = np.empty(rows, f32), f32(0)
             given, seen = weights[row:], observed[s, row:]
             for i in range(rows):
                 w[i] = given[i] * f32(seen[i])
@@ -196,8 +182,19 @@ def conditional_loss(
                     z, theta = features[indices[j], row:], coupling[j]
                     for i in range(rows):
                         eta[a, i] += theta * z[i]
-            if size != 1 or not _tabulated(table, log_mass[low:high], eta, w, found, expected[low:high]):
-                _direct(table, log_mass[low:high], eta, w, found, expected[low:high])
+            # With one statistic the log-partition is a function of one number, and a short table of it will do.
+            count, finer, sums = 1, float(LANES), found
+            while finer > 1:
+                count *= int(min(finer, rows))
+                points, shares, known, tabulated = eta, w, found, size == 1 and 3 * count <= rows
+                if tabulated:
+                    points, known, shares = np.zeros((1, count), f32), np.zeros((2, count), f32), np.empty(count, f32)
+                    step = _bin(eta[0], w, points[0], shares, position)
+                sums = _moments(table, log_mass[low:high], points, shares, known)
+                finer = np.ceil(_interpolate(known, step, position, found)) if tabulated else 0.0
+            for k in range(high - low):
+                for i in range(LANES):
+                    expected[low + k] += sums[k, i]
             for a in range(size):
                 own = features[first + a, row:]
                 for i in range(rows):

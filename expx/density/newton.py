@@ -19,6 +19,7 @@ MEMORY = 10
 # Steps to try on the rough Hessian, and on an exact one. One exact Hessian costs about twenty gradients.
 ROUGH_STEPS = 16
 EXACT_STEPS = 12
+FEW_STEPS = 5
 
 
 class Hessian:
@@ -65,6 +66,12 @@ class Objective(Protocol):
 
     def excess(self, gains: np.ndarray) -> np.ndarray:
         """How far each node is from done, given each parameter's share of the Newton decrement: 1 or less is done."""
+
+
+def approach(objective: Objective, x: np.ndarray) -> np.ndarray:
+    """A few cheap steps from `x`."""
+    hessian = objective.hessian(x, np.zeros_like(objective.sharp))
+    return _descend(objective, hessian, (x, *objective.evaluate(x)), 1.0, FEW_STEPS)[0][0]
 
 
 def minimise(objective: Objective, x: np.ndarray, slack: float = 1.0) -> tuple[np.ndarray, float]:

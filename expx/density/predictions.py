@@ -58,7 +58,7 @@ def predictive(
     linked = missing & ~gaps.alone & wanted
 
     def mixtures(_: None, i: int) -> list[np.ndarray]:
-        columns = np.flatnonzero(linked[i])
+        columns = np.flatnonzero(linked[i]).tolist()
         free = np.isin(gaps.group[i], gaps.group[i, columns])
         rng, betas = np.random.default_rng(SEED), schedule(field, row_steps(free))
         starts = [Block.start(features[:, i, None], free[:, None], new_counters(rng)) for _ in range(n_blocks)]
@@ -136,12 +136,12 @@ def conditional_log_density(field: Field, values: np.ndarray, workers: Workers) 
 
 def _mean_features(field: Field, features: np.ndarray, missing: np.ndarray) -> np.ndarray:
     """The statistics with those of missing cells at their mean-field values."""
-    means, columns = features.copy(), np.flatnonzero(missing.any(axis=0))
+    means, columns = features.copy(), np.flatnonzero(missing.any(axis=0)).tolist()
     rows = {s: field.matrix[field.wiring.own(s)] for s in columns}
     for sweep in range(6):
         for s in columns:
             table, gone = field.grids[s].statistic.values, np.flatnonzero(missing[:, s])
-            base = (field.log_mass if sweep else field.reference)[field.nodes(s), None]
+            base = (field.log_mass if sweep else field.reference)[field.nodes(s)][:, None]
             logits = base + table @ ((rows[s] @ means)[:, gone] * (sweep > 0))
             means[field.wiring.own(s), gone] = table.T @ special.softmax(logits, axis=0)
     return means

@@ -17,7 +17,7 @@ from expx.density.gaps import completion_rounds
 from expx.density.layout import Wiring, wire
 from expx.density.loops import LANES
 from expx.density.marginal import Marginal, learn_marginal, poisson_marginal, recounted
-from expx.density.newton import minimise
+from expx.density.newton import approach, minimise
 from expx.density.pairwise import PairwiseModel
 from expx.density.pseudolikelihood import PseudoLikelihood, Rows
 from expx.density.start import (
@@ -95,20 +95,22 @@ class _Refit:
         discrete = [kind not in ("continuous", "zero_inflated") for kind in self.kinds]
         floors = [coarseness(*pair) for pair in zip(statistics, discrete, strict=True)]
         rounds = completion_rounds(rows.observed[:, rows.weights > 0], self.edges)
-        for done in range(rounds + 1):
-            last = done == rounds
-            regressions = self.each(
-                lambda s: regress(wiring, s, rows.features, rows.weights * rows.observed[s], floors[s])
-            )
+
+        def column_regression(s: int) -> Regression:
+            return regress(wiring, s, rows.features, rows.weights * rows.observed[s], floors[s])
+
+        for left in range(rounds, -1, -1):
+            regressions = self.each(column_regression)
             objective, marginals, x = self.problem(rows, wiring, statistics, regressions, fixed)
             excess = 0.0
-            if objective.split:
-                x, excess = minimise(objective, x, 1.0 if last else 10.0)
-            theta = x[: objective.split]
-            grids = tuple(marginal.grid for marginal in marginals)
+            if left > 2:  # An early round only has to improve the redrawn cells.
+                x = approach(objective, x)
+            elif objective.split:
+                x, excess = minimise(objective, x, 10.0 if left else 1.0)
+            theta, grids = x[: objective.split], tuple(marginal.grid for marginal in marginals)
             reference = np.concatenate([marginal.log_mass for marginal in marginals])
             field = Field(grids, self.edges, theta, objective.log_mass(x), reference)
-            if not last:
+            if left:
                 redraw_gaps(field, rows.features, rows.observed, self.rng, self.workers)
         if excess > FAILURE:
             message = "The joint model's fit did not converge, so its densities and edge weights may be inaccurate."

@@ -81,7 +81,7 @@ def implied_precisions(
     coupling, sizes = theta[wiring.parameter], np.diff(wiring.first)
     result = [np.zeros((0, 0))] * len(sizes)
     for size in np.unique(sizes[sizes > 0]):
-        columns = np.flatnonzero(sizes == size)
+        columns = np.flatnonzero(sizes == size).tolist()
         blocks = [coupling[wiring.slots(s)].reshape(size, -1) for s in columns]
         variances, axes = np.linalg.eigh([b @ regressions[s].gram @ b.T for s, b in zip(columns, blocks, strict=True)])
         scales = ((1 + np.sqrt(1 + 4 * np.maximum(variances, 0))) / 2) ** power

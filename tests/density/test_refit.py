@@ -96,6 +96,13 @@ def test_missing_cells_leave_the_edges_unbiased():
     assert np.mean(gappy.blocks) == pytest.approx(np.mean(complete.blocks), rel=0.04)
 
 
+def test_missing_cells_do_not_blunt_a_sharp_edge():
+    x, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    rows = np.column_stack([x, x + 0.1 * noise])
+    complete, gappy = (refit(table, [(0, 1)], curve=np.asarray) for table in (rows, hide(rows, 0.1)))
+    assert gappy.blocks[0] == pytest.approx(complete.blocks[0], rel=0.08)
+
+
 def test_whole_weights_equal_repeated_rows():
     rows = simulate(GRID, 300, statistic="gaussian", random_state=0)
     weights, statistics = np.random.default_rng(0).integers(0, 4, 300), [statistic_of(x, size=2) for x in rows.T]
