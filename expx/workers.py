@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import scipy.linalg  # noqa: F401  (loads the BLAS that Numba calls, so that the controller sees it)
 from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")

@@ -13,13 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from expx.data import Schema, record_features
 
-MONOTONE_SHARE = 0.5
-
-
-def monotone_sign(share: np.ndarray) -> np.ndarray:
-    """+1 or −1 where an interaction correlates well with the product of the two normal scores, else 0."""
-    return np.where(np.abs(share) >= MONOTONE_SHARE, np.sign(share), 0).astype(np.int64)
-
 
 class GraphEstimator(BaseEstimator):
     """An estimator that ends in a graph.

@@ -1,11 +1,11 @@
 """The parametric baselines: the same selection and fitted attributes, with statistics that are fixed in advance."""
 
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from expx.data import Table
-from expx.density import PairwiseModel, fit_gaussian, fit_pairwise
+from expx.density import GaussianModel, PairwiseModel, fit_gaussian, fit_pairwise
 from expx.estimators.joint import JointEstimator
 from expx.intake import require_numbers
 from expx.selection.choice import Design
@@ -31,10 +31,9 @@ class Gaussian(JointEstimator):
         features = fixed_features(table.values, weights, _varies(table), workers, ranks=self._ranks, curved=False)
         return Design(features, Penalty(features.sizes), workers, self.device, solver=self._solver)
 
-    def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> tuple[Any, np.ndarray]:
+    def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> GaussianModel:
         kinds = [column.kind for column in table.schema.columns]
-        model = fit_gaussian(table.values, weights, kinds, edges, normal_scores=self._ranks, workers=design.workers)
-        return model, np.sign(model.partial_correlations).astype(np.int64)
+        return fit_gaussian(table.values, weights, kinds, edges, normal_scores=self._ranks, workers=design.workers)
 
 
 class Nonparanormal(Gaussian):
@@ -65,12 +64,9 @@ class _Discrete(JointEstimator):
         family = discrete_family(table.values, weights, _varies(table), self._base)
         return Design(features, Penalty(features.sizes), workers, self.device, loss=family)
 
-    def _refit(
-        self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray
-    ) -> tuple[PairwiseModel, np.ndarray]:
+    def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> PairwiseModel:
         kinds = [column.kind for column in table.schema.columns]
-        model = fit_pairwise(table.values, weights, kinds, [], edges, workers=design.workers, base=self._base)
-        return model, np.sign([block.item() for block in model.blocks]).astype(np.int64)
+        return fit_pairwise(table.values, weights, kinds, [], edges, workers=design.workers, base=self._base)
 
 
 class Poisson(_Discrete):

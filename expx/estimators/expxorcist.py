@@ -8,7 +8,6 @@ from sklearn.utils.validation import check_is_fitted
 from expx.data import Table
 from expx.density import PairwiseModel, fit_pairwise
 from expx.devices import array_library
-from expx.estimators.base import monotone_sign
 from expx.estimators.joint import JointEstimator
 from expx.selection.choice import Design, block_factors
 from expx.solver.problem import Penalty
@@ -46,18 +45,9 @@ class Expxorcist(JointEstimator):
         features = Features(values, found.sizes, dictionary.position >= 0, True, found)
         return Design(features, Penalty(found.sizes, block_factors(found.sizes.max())), workers, self.device)
 
-    def _refit(
-        self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray
-    ) -> tuple[PairwiseModel, np.ndarray]:
+    def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> PairwiseModel:
         learned = cast(LearnedStatistics, design.features.learned)
         dictionary, tables, sizes = learned.dictionary, learned.tables, learned.sizes
         statistics = [dictionary.statistic(s, tables[s, :size]) for s, size in enumerate(sizes)]
         kinds = [column.kind for column in table.schema.columns]
-        model = fit_pairwise(table.values, weights, kinds, statistics, edges, workers=design.workers)
-        score = dictionary.tabulate(dictionary.landmarks[:, :1])[:, 0]
-        trend = np.einsum("skj,sj->sk", tables, dictionary.mass * score)  # Zero for a category, which has no order.
-        shares = [
-            trend[s, : sizes[s]] @ block @ trend[t, : sizes[t]] / (np.linalg.norm(block) + 1e-300)
-            for (s, t), block in zip(edges, model.blocks, strict=True)
-        ]
-        return model, monotone_sign(np.array(shares))
+        return fit_pairwise(table.values, weights, kinds, statistics, edges, workers=design.workers)

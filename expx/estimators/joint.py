@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from expx.data import Kind, Table, require_memory
-from expx.density import DensityMixin
+from expx.density import DensityMixin, Model
 from expx.devices import array_library
 from expx.estimators.base import GraphEstimator
 from expx.estimators.options import check_choice, check_selection, constraints
@@ -84,10 +84,10 @@ class JointEstimator(DensityMixin, GraphEstimator):
             table, weights, nodes, design = self._prepare(X, sample_weight)
             chosen = select(design, weights, nodes, request)
             adjustments = design.penalty.required[~nodes[design.penalty.required].all(1)]
-            self.model_, signs = self._refit(table, weights, design, np.concatenate([chosen.edges, adjustments]))
+            self.model_ = self._refit(table, weights, design, np.concatenate([chosen.edges, adjustments]))
         count = len(chosen.edges)
         ends = {"source": chosen.edges[:, 0], "target": chosen.edges[:, 1]}
-        edges = pd.DataFrame({**ends, "weight": self.model_.strengths[:count], "sign": signs[:count], **chosen.details})
+        edges = pd.DataFrame({**ends, "weight": self.model_.strengths[:count], **chosen.details})
         self._publish(table.schema, nodes, edges, chosen.scores, chosen.alpha, chosen.curve)
         return self
 
@@ -116,6 +116,6 @@ class JointEstimator(DensityMixin, GraphEstimator):
         """The statistics and node problems of this family."""
         raise NotImplementedError
 
-    def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> tuple[Any, np.ndarray]:
-        """The joint model on `edges`, and their signs."""
+    def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> Model:
+        """The joint model on `edges`."""
         raise NotImplementedError

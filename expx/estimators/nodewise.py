@@ -1,6 +1,5 @@
 """The published estimator."""
 
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,14 +7,16 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from expx.devices import array_library
-from expx.estimators.base import GraphEstimator, monotone_sign
+from expx.estimators.base import GraphEstimator
 from expx.estimators.options import check_alpha, check_choice
 from expx.intake import require_numbers, weighted_table
 from expx.published.basis import cosine_basis
 from expx.published.model import NodewiseModel
 from expx.published.path import published_problems
-from expx.selection.criteria import ALPHA_RATIO, Search, cross_validate, make_splits
-from expx.selection.scores import RULES, entries, pairs_of, path_scores, undirected
+from expx.published.selection import choose_penalty
+from expx.selection.criteria import ALPHA_RATIO, Search, make_splits
+from expx.selection.scores import RULES, entries, monotone_sign, pairs_of, path_scores, undirected
+from expx.solver.problem import Penalty
 from expx.workers import Workers, single_threaded_blas
 
 
@@ -68,26 +69,25 @@ class NodewiseExpxorcist(GraphEstimator):
         with single_threaded_blas():
             basis = cosine_basis(table.values, weights, self.n_basis, self.base_measure, self.domain)
             workers = Workers(self.n_jobs, self.client)
-            reweigh = partial(published_problems, table, basis, workers=workers, device=self.device)
-            problems = reweigh(weights)
             if self.alpha is None:
                 splits = make_splits(self.cv, *table.values.shape, self.random_state)
-                search = cross_validate(problems, reweigh, weights, splits)
+                search, winner = choose_penalty(table, basis, weights, splits, workers, self.device)
+                path, chosen, curve = search.path, winner.solution(), winner.curve("held_out_loss", self.rule)
             else:
+                problems = published_problems(table, basis, weights, workers, self.device)
                 steps = max(0, int(np.log(self.alpha / problems.largest_alpha()) / np.log(ALPHA_RATIO)))
                 path = problems.solve(self.alpha / ALPHA_RATIO ** np.arange(steps, -1, -1))
-                search = Search(path, np.array([point.objective.mean() for point in path]), steps)
-            chosen = search.path[search.best]
+                objective = np.array([point.objective.mean() for point in path])
+                chosen, curve = path[-1], Search(problems, path, objective, steps).curve("objective", self.rule)
             self.model_ = NodewiseModel(basis, chosen.coef)
             graph = undirected(chosen.norms, self.rule)
             pairs = pairs_of(graph)
             signs = monotone_sign(self.model_.trends(table.values, weights, pairs))
         ends = {"source": pairs[:, 0], "target": pairs[:, 1]}
         edges = pd.DataFrame({**ends, "weight": entries(graph, pairs), "sign": signs, "q_value": np.nan})
-        curve = search.curve("held_out_loss" if self.alpha is None else "objective", self.rule)
         nodes = np.ones(table.values.shape[1], bool)
         self._publish(
-            table.schema, nodes, edges, path_scores(search.path, problems.penalty, rule=self.rule), chosen.alpha, curve
+            table.schema, nodes, edges, path_scores(path, Penalty(nodes), rule=self.rule), chosen.alpha, curve
         )
         return self
 

@@ -103,7 +103,8 @@ def _robust_range(x: np.ndarray, weights: np.ndarray) -> tuple[float, float, flo
         return only - max(1.0, abs(only)), only + max(1.0, abs(only)), only, 1.0, 0.01
     lower, upper = np.quantile(x, [0.05, 0.95], weights=weights, method="inverted_cdf")
     reach = FENCE * (upper - lower) if upper > lower else np.inf
-    low, high = max(x.min(), lower - reach), min(x.max(), upper + reach)
+    inside = x[(x >= lower - reach) & (x <= upper + reach)]
+    low, high = inside.min(), inside.max()
     clipped = np.clip(x, low, high)
     centre = np.average(clipped, weights=weights)
     scale = np.sqrt(np.average((clipped - centre) ** 2, weights=weights))

@@ -13,13 +13,24 @@ from expx.solver.problem import Penalty
 from expx.solver.trace import Path, trace_path
 from expx.workers import Workers
 
+FEWEST_EVENTS = 4
+
 
 def published_problems(
     table: Table, basis: CosineBasis, weights: np.ndarray, workers: Workers, device: str
 ) -> NodeProblems:
-    """The node problems of a table, in which constant columns take no part."""
-    varies = np.array([column.kind != "constant" for column in table.schema.columns], dtype=np.int64)
+    """The node problems of a table. A column that is constant, or all but, takes no part.
+
+    Its cosines would be an intercept for every other node, which the published model otherwise lacks.
+    """
+    varies = np.array([_varies(x[~np.isnan(x)]) for x in table.values.T], dtype=np.int64)
     return NodeProblems(basis.problem(table.values, weights), Penalty(varies), workers, device)
+
+
+def _varies(x: np.ndarray) -> bool:
+    return len(x) > 1 and np.count_nonzero(x != np.partition(x, len(x) // 2)[len(x) // 2]) >= min(
+        FEWEST_EVENTS, len(x) / 10
+    )
 
 
 def nodewise_path(

@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state
 from expx.devices import array_library
 from expx.selection import criteria
 from expx.selection.discovery import q_values, scaled_lasso
-from expx.selection.scores import among, entries, pairs_of, path_scores, undirected
+from expx.selection.scores import among, entries, monotone_sign, pairs_of, path_scores, undirected
 from expx.solver.path import NodeProblems, Solution
 from expx.solver.problem import Penalty, Problem
 from expx.solver.squares import LeastSquares
@@ -96,7 +96,7 @@ def select(design: Design, weights: np.ndarray, nodes: np.ndarray, request: Requ
             search = criteria.cross_validate(problems, design.problems, weights, splits)
         else:
             search = criteria.extended_bic(problems, rows)
-        chosen = search.path[search.best]
+        chosen = search.solution()
         curve = search.curve("held_out_loss" if request.method == "cv" else "ebic", request.rule)
     elif request.n_edges is None and request.method == "stability":
         alone, random = replace(design, workers=Workers(1)), check_random_state(request.random_state)
@@ -108,8 +108,8 @@ def select(design: Design, weights: np.ndarray, nodes: np.ndarray, request: Requ
     pairs = pairs[nodes[pairs].all(1)]
     varying = int(np.count_nonzero(penalty.sizes[nodes]))
     tests = max(len(pairs), varying * (varying - 1) // 2 - len(penalty.forbidden))
-    q = q_values(design.features, weights, squares.gram, anchor, pairs, tests, request.fdr, design.workers)
-    details, required = pd.DataFrame({"q_value": q}), among(pairs, penalty.required)
+    q, share = q_values(design.features, weights, squares.gram, anchor, pairs, tests, request.fdr, design.workers)
+    details, required = pd.DataFrame({"sign": monotone_sign(share), "q_value": q}), among(pairs, penalty.required)
 
     if chosen is not None:
         alpha, keep = chosen.alpha, entries(undirected(chosen.norms, request.rule), pairs) > 0

@@ -19,6 +19,7 @@ from expx.workers import Workers
 ALPHA_RATIO = 0.8
 MOST_ALPHAS = 45
 PATIENCE = 2
+NEGLIGIBLE_NATS = 0.25  # For a column, over all its rows: half of what one parameter gains by chance.
 EBIC_GAMMA = 0.5
 SUBSAMPLES = 50
 STRICTNESS = 0.75  # A half-sample's penalty is the noise level of this share of the rows.
@@ -32,9 +33,26 @@ Reweigh = Callable[[np.ndarray], NodeProblems]
 class Search:
     """The path on all rows as far as it was followed, the criterion along it, and the point that was chosen."""
 
+    problems: NodeProblems
     path: list[Solution]
     criterion: np.ndarray
     best: int
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether the criterion was still improving where the path had to end."""
+        return self.best == len(self.path) - 1
+
+    def solution(self) -> Solution:
+        """The chosen point, solved closely."""
+        point = self.path[self.best]
+        if self.exhausted:
+            message = (
+                f"Selection landed on the end of the path, alpha={point.alpha:.3g}, and a smaller penalty could not be "
+                "solved. Some columns may be discrete, or functions of others."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self.problems.solve([point.alpha], start=point, quiet=self.exhausted)[0]
 
     def curve(self, name: str, rule: str) -> pd.DataFrame:
         """The search as a table, for plots."""
@@ -43,21 +61,31 @@ class Search:
         return pd.DataFrame({"alpha": alphas, "n_edges": edges, name: self.criterion, "chosen": chosen})
 
 
-def _search(problems: NodeProblems, criterion: Callable[[Solution], float], negligible: float = 0.0) -> Search:
-    """Lower the penalty until the criterion has stopped improving, so the choice is never the path's end."""
+def _search(
+    problems: NodeProblems, criterion: Callable[[Solution], float], negligible: float = 0.0, enough: float = 0.0
+) -> Search:
+    """Lower the penalty until the criterion has stopped improving, or is NaN because a solver could go no further.
+
+    A step that adds less than the share `enough` to a clear gain also ends the search.
+    """
     path: list[Solution] = []
     values, best, largest = [], 0, problems.largest_alpha()
     for step in range(MOST_ALPHAS):
-        path += problems.solve([largest * ALPHA_RATIO**step], start=path[-1] if path else None)
-        values.append(criterion(path[-1]))
-        if values[-1] < values[best] - negligible:
-            best = step
-        if step - best >= PATIENCE and (values[-1] > values[best] or step - best >= 2 * PATIENCE):
+        point = problems.solve([largest * ALPHA_RATIO**step], start=path[-1] if path else None, rough=True, quiet=True)[
+            0
+        ]
+        value = criterion(point) if point.converged.all() else np.nan
+        if path and np.isnan(value):
             break
-    else:
-        message = "Selection reached the smallest penalty tried; some columns may be functions of others."
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return Search(path, np.array(values), best)
+        path.append(point)
+        values.append(value)
+        if max(values[best] - value, negligible) < enough * (values[0] - value):
+            break
+        if value < values[best] - negligible:
+            best = step
+        if step - best >= PATIENCE and (value > values[best] or step - best >= 2 * PATIENCE):
+            break
+    return Search(problems, path, np.array(values), best)
 
 
 def make_splits(cv: Any, rows: int, columns: int, random_state: Any) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -75,7 +103,11 @@ def _only(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def cross_validate(
-    problems: NodeProblems, reweigh: Reweigh, weights: np.ndarray, splits: Sequence[tuple[np.ndarray, np.ndarray]]
+    problems: NodeProblems,
+    reweigh: Reweigh,
+    weights: np.ndarray,
+    splits: Sequence[tuple[np.ndarray, np.ndarray]],
+    enough: float = 0.0,
 ) -> Search:
     """Minimise the held-out conditional log-loss, in nats a column."""
     halves = [(_only(weights, train), _only(weights, test)) for train, test in splits]
@@ -87,11 +119,11 @@ def cross_validate(
     def held_out(point: Solution) -> float:
         losses = []
         for k, (train, test) in enumerate(folds):
-            fitted = latest[k] = train.solve([point.alpha], start=latest[k])[0]
-            losses.append(test.log_loss(fitted).mean())
+            fitted = latest[k] = train.solve([point.alpha], start=latest[k], rough=True, quiet=True)[0]
+            losses.append(test.log_loss(fitted).mean() if fitted.converged.all() else np.nan)
         return float(np.mean(losses))
 
-    return _search(problems, held_out, negligible=1e-5)
+    return _search(problems, held_out, NEGLIGIBLE_NATS / weights.sum(), enough)
 
 
 def extended_bic(problems: NodeProblems, rows: float) -> Search:

@@ -47,16 +47,16 @@ def q_values(
     tests: int,
     fdr: float,
     workers: Workers,
-) -> np.ndarray:
-    """The q-value of each pair, out of `tests` possible edges."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The q-value of each pair, out of `tests` possible edges, and the signed share of its dependence that is monotone."""
     fit = regress(features, weights, solution.coef)
     optimism = np.zeros((2, len(pairs)))
     if features.learned is not None:
         optimism = np.array([entries(spent + spent.T, pairs) for spent in features.learned.optimism])
-    p_values, covariance = pair_p_values(fit, pairs, optimism, workers)
+    p_values, covariance, share = pair_p_values(fit, pairs, optimism, workers)
     found = np.flatnonzero(benjamini_hochberg(p_values, tests) <= max(fdr, RETEST_REACH))
     if len(found) and (features.curved or not features.observed[features.sizes > 0].all()):
         second = retest(features, fit, gram, pairs[found], covariance[found], workers)
         # Only the edges already found face this test, so it need not clear the bar set by all possible pairs.
         p_values[found] = np.maximum(second * min(1.0, RETEST_STRICTNESS * len(found) / tests), p_values[found])
-    return benjamini_hochberg(p_values, tests)
+    return benjamini_hochberg(p_values, tests), share

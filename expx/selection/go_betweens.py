@@ -104,7 +104,8 @@ def _retest(
                 left += weights[i] * fit.observed[u, i]
             # Curvature leaks about the square of the covariance through u, and a gap in u its share of it.
             leak = through * ((functions.powers > 1) * through + 1.0 - left / total)
-            if left >= 0.3 * total and (count > 0 or leak * np.sqrt(total) > VISIBLE_LEAK):
+            matters = leak > max(VISIBLE_LEAK / np.sqrt(total), RELEVANCE * covariance[e])
+            if (matters and left >= 0.3 * total) or (count > 0 and left > 0.99 * total):
                 chosen[count], count = u, count + 1
                 result[e, 2] = max(result[e, 2], leak * np.sqrt(total))
                 for i in range(len(weights)):

@@ -29,6 +29,7 @@ class Regressions(NamedTuple):
     indices: np.ndarray
     coef: np.ndarray
     residuals: np.ndarray
+    trend: np.ndarray
 
 
 def regress(features: Features, weights: np.ndarray, coef: sparse.csr_array) -> Regressions:
@@ -39,7 +40,7 @@ def regress(features: Features, weights: np.ndarray, coef: sparse.csr_array) -> 
         residuals *= np.repeat(features.observed, features.sizes, axis=0)
     layout = coef.indptr.astype(np.int64), coef.indices.astype(np.int64), coef.data
     data = features.values, features.starts, features.observed, weights.astype(np.float32)
-    return Regressions(*data, *layout, residuals)
+    return Regressions(*data, *layout, residuals, features.trend)
 
 
 def combine(lead: np.ndarray, block: np.ndarray, degrees: np.ndarray) -> np.ndarray:
@@ -49,15 +50,15 @@ def combine(lead: np.ndarray, block: np.ndarray, degrees: np.ndarray) -> np.ndar
 
 def pair_p_values(
     fit: Regressions, pairs: np.ndarray, optimism: np.ndarray, workers: Workers
-) -> tuple[np.ndarray, np.ndarray]:
-    """The p-value of each pair, and the size of its partial covariance."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The p-value of each pair, the size of its partial covariance, and the signed share of that which is monotone."""
     sizes = np.diff(fit.starts)
     spread, shape = _describe(fit, max(sizes.max(), 1))
     parts = np.array_split(pairs, max(workers.threads, len(pairs) * len(fit.weights) // CELLS_PER_TASK))
     results = workers.local().map(lambda _, part: _score_pairs(fit, spread, shape, part), None, parts)
-    *squares, covariance = np.concatenate(results).T
+    *squares, covariance, share = np.concatenate(results).T
     lead, block = np.maximum(squares - optimism, 0)
-    return combine(lead, block, sizes[pairs].prod(1)), covariance
+    return combine(lead, block, sizes[pairs].prod(1)), covariance, share
 
 
 @kernel
@@ -118,6 +119,7 @@ def _describe(fit: Regressions, widest: int) -> tuple[np.ndarray, np.ndarray]:
                     whitener[a, a] = 1.0
                     for b in range(len(own)):
                         spread[s, 0, a, b] = weighted_dot(own[a], own[b], fit.weights) / count
+                    spread[s, 0, a, a] += 10.0 * SMALLEST_SPREAD  # An exact copy leaves no residual at all.
                 eliminate(spread[s, 0].copy(), 0, len(own), len(own), whitener)
             for a in range(len(own) if stage == 0 else 1):
                 white.fill(0.0)
@@ -166,7 +168,7 @@ def _tame(z: float, skew: float, kurtosis: float) -> float:
 
 @kernel
 def _score_pairs(fit: Regressions, spread: np.ndarray, shape: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    result = np.zeros((len(pairs), 3))
+    result = np.zeros((len(pairs), 4))
     for e in range(len(pairs)):
         s, t = pairs[e, 0], pairs[e, 1]
         forward, backward = coefficient_block(fit, s, t), coefficient_block(fit, t, s)
@@ -186,6 +188,7 @@ def _score_pairs(fit: Regressions, spread: np.ndarray, shape: np.ndarray, pairs:
                 partial[a, b] = total
                 result[e, 2] += total * total
         result[e, 2] = np.sqrt(result[e, 2])
+        strongest = 1e-300
         volatility = max(1.0, np.sqrt(shape[s, 2, 0] * shape[t, 2, 0]))
         for a in range(left):
             for b in range(right):
@@ -193,6 +196,7 @@ def _score_pairs(fit: Regressions, spread: np.ndarray, shape: np.ndarray, pairs:
                 for c in range(a + 1):
                     for d in range(b + 1):
                         z += spread[s, 1, a, c] * partial[c, d] * spread[t, 1, b, d]
+                strongest = max(strongest, abs(z))
                 z *= np.sqrt(count / volatility)
                 skew, kurtosis = shape[s, 0, a] * shape[t, 0, b], shape[s, 1, a] * shape[t, 1, b] - 9.0
                 square = _tame(z, skew / np.sqrt(count), kurtosis / count)
@@ -204,4 +208,16 @@ def _score_pairs(fit: Regressions, spread: np.ndarray, shape: np.ndarray, pairs:
                 result[e, 1] += square
                 if a + b == 0:
                     result[e, 0] = square
+        along, scale = 0.0, 1.0
+        for a in range(left):
+            for b in range(right):
+                along += fit.trend[fit.starts[s] + a] * partial[a, b] * fit.trend[fit.starts[t] + b]
+        for end in (s, t):
+            trend, variance, length = fit.trend[fit.starts[end] : fit.starts[end + 1]], 1e-300, 0.0
+            for a in range(len(trend)):
+                length += trend[a] ** 2
+                for b in range(len(trend)):
+                    variance += trend[a] * spread[end, 0, a, b] * trend[b]
+            scale *= np.sqrt(length / variance)
+        result[e, 3] = along * scale / strongest
     return result

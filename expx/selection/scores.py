@@ -9,6 +9,7 @@ from expx.solver.path import Solution
 from expx.solver.problem import Penalty
 
 RULES = ("or", "and")
+MONOTONE_SHARE = 0.5
 
 
 def undirected(norms: sparse.sparray, rule: str) -> sparse.csr_array:
@@ -42,6 +43,11 @@ def pairs_of(matrix: sparse.sparray) -> np.ndarray:
 def entries(matrix: sparse.sparray, pairs: np.ndarray) -> np.ndarray:
     """matrix[s, t] for each pair."""
     return np.asarray(sparse.csr_array(matrix)[pairs[:, 0], pairs[:, 1]]) if len(pairs) else np.empty(0)
+
+
+def monotone_sign(share: np.ndarray) -> np.ndarray:
+    """+1 or −1 where the columns' normal scores carry most of an edge's strongest correlation, else 0."""
+    return np.where(np.abs(share) >= MONOTONE_SHARE, np.sign(share), 0).astype(np.int64)
 
 
 def among(pairs: np.ndarray, others: np.ndarray) -> np.ndarray:

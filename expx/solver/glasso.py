@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -18,14 +18,7 @@ RIDGE = 1e-4  # Keeps a singular correlation matrix within reach of the library'
 class GraphicalLasso(NodeProblems):
     """Each precision matrix Ω is reported as its regressions, θ_st = −Ω_st / Ω_ss."""
 
-    def solve(
-        self,
-        alphas: Sequence[float] | np.ndarray,
-        *,
-        start: Solution | None = None,
-        scaled: bool = False,
-        rough: bool = False,
-    ) -> list[Solution]:
+    def solve(self, alphas: Sequence[float] | np.ndarray, **_: Any) -> list[Solution]:
         problem = cast(LeastSquares, self.problem)
         if len(self.penalty.required) or len(self.penalty.forbidden):
             raise ValueError("The graphical lasso takes no required or forbidden edges or covariates. Use Gaussian.")

@@ -14,9 +14,11 @@ from expx.solver.problem import Block
 from expx.solver.working_set import gather
 
 STEPS_PER_HESSIAN = 12
+STEPS_PER_LEAP = 4
 INNER_PASSES = 10
 HALVINGS = 25
 ROUNDING = 1e-9
+SHARPEST = 300.0
 
 
 @dataclass(frozen=True)
@@ -200,6 +202,15 @@ def _halve(trial: np.ndarray, coef: np.ndarray) -> None:
 
 
 @kernel
+def _beyond(coef: np.ndarray, old: np.ndarray) -> np.ndarray:
+    """Twice as far from `old`, with zeros left at zero."""
+    result = coef.copy()
+    for j in range(coef.shape[1]):
+        result[0, j] += (coef[0, j] - old[0, j]) * (coef[0, j] != 0.0)
+    return result
+
+
+@kernel
 def _solve_node(
     features: np.ndarray,
     starts: np.ndarray,
@@ -237,7 +248,23 @@ def _solve_node(
     eta, observed, statistic = _combine(theta, design, offset), _combine(shape, own, 0.0), _combine(shape, basis, 0.0)
     loss, error, curvature, table = _evaluate(eta, observed, weights, statistic, log_measure)
     hessian, hessian_scale, stale, residual = np.zeros((0, 0)), 1.0, STEPS_PER_HESSIAN, 0.0
+    old_shape, old_theta = shape, theta
     for step in range(max_steps + 1):
+        if learning and step and step % STEPS_PER_LEAP == 0:
+            # Alternation crawls along the valley in which B_s and η trade scale, so leap on for as long as that pays.
+            best = loss + penalty(shape, own_bounds, own_threshold) + penalty(theta, bounds, thresholds)
+            for _ in range(HALVINGS):
+                far_shape, far_theta = _beyond(shape, old_shape), _beyond(theta, old_theta)
+                far_eta, far_observed = _combine(far_theta, design, offset), _combine(far_shape, own, 0.0)
+                far_statistic = _combine(far_shape, basis, 0.0)
+                far = _evaluate(far_eta, far_observed, weights, far_statistic, log_measure)
+                value = far[0] + penalty(far_shape, own_bounds, own_threshold) + penalty(far_theta, bounds, thresholds)
+                if not value < best:
+                    break
+                best, shape, theta = value, far_shape, far_theta
+                eta, observed, statistic = far_eta, far_observed, far_statistic
+                loss, error, curvature, table = far
+            old_shape, old_theta = shape, theta
         residual = 0.0
         if learning:
             gradient, own_hessian = _own_derivatives(table, eta, weights, own, basis, statistic)
@@ -256,6 +283,9 @@ def _solve_node(
         distance = optimality(gradient, theta, bounds, thresholds)
         residual = max(residual, distance)
         if residual <= tolerance or step == max_steps:
+            break
+        # A conditional narrower than the quadrature's spacing can lower the loss without end, which means nothing.
+        if learning and len(table.value) * table.spacing * (statistic.max() - statistic.min()) > SHARPEST:
             break
         if distance <= tolerance:
             continue

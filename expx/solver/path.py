@@ -20,7 +20,7 @@ from expx.workers import Workers
 RELATIVE_TOLERANCE = 1e-3
 ROUGH_TOLERANCE = 1e-2
 SMALLEST_TOLERANCE = 2e-6
-MAX_STEPS = 2000
+MAX_STEPS = 400
 MAX_ROUNDS = 60
 FEATURES_PER_BLOCK = 1 << 18  # Keeps a block's coefficients in cache, and its time short enough for Ctrl-C.
 
@@ -54,7 +54,7 @@ class _CoordinateSolver:
         for _ in range(MAX_ROUNDS if max_steps else 1):
             self.problem.improve(block, pending, thresholds, tolerance, max_steps)
             outside = admit(block.gradient, block.rows, self.starts, thresholds, tolerance, block.working, pending)
-            pending = outside > 0
+            pending = (outside > 0) & (block.residual <= tolerance)  # A node that has failed is not tried again.
             if not pending.any():
                 break
         return block.loss.copy(), np.maximum(block.residual, outside)
@@ -92,15 +92,16 @@ class NodeProblems:
         start: Solution | None = None,
         scaled: bool = False,
         rough: bool = False,
+        quiet: bool = False,
     ) -> list[Solution]:
         """Follow the path through `alphas` from `start`. Only the last point keeps its coefficients.
 
         With `scaled`, each node's penalty is alpha times its residual deviation at the point before.
-        A `rough` path is solved only as closely as a ranking needs.
+        A `rough` path is solved only as closely as a ranking needs. A `quiet` caller checks convergence itself.
         """
         path = self._run(_Job(list(alphas), start.coef if start else None, scaled, MAX_STEPS, rough))
         failed = [solution for solution in path if not solution.converged.all()]
-        if failed:
+        if failed and not quiet:
             warnings.warn(
                 f"The solver did not converge for {np.sum(~failed[0].converged)} node(s) at alpha={failed[0].alpha:.3g}"
                 f" (optimality residual {failed[0].residual.max():.2g}). A larger alpha is easier.",

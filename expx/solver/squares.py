@@ -11,7 +11,7 @@ from expx.solver.descent import descend
 from expx.solver.problem import Block
 from expx.solver.working_set import gather
 
-PASSES_PER_STEP = 20
+PASSES_PER_STEP = 50
 SMALLEST_VARIANCE = 1e-5  # What a float32 Gram matrix can resolve.
 
 

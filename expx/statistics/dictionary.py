@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from expx.kernels import kernel
 from expx.statistics.function import Statistic
 from expx.statistics.grid import Grid, lay_grid
-from expx.statistics.marginal import fit_log_densities
+from expx.statistics.marginal import fit_log_densities, is_lumpy
 from expx.workers import Workers
 
 ATOM_FEATURES = 2
@@ -24,11 +24,12 @@ class Dictionary:
     `position` (p, n) is each row's fractional state. At each state, `mass` is the share of rows, `score` the normal
     score, and `tables` (p, states, d) the functions. `prior` (p, d) is the share of a typical statistic's variance
     that each function carries. `landmarks` (p, 2, d) holds the unit coefficients of the normal score and of the
-    log-density, one of which often is the statistic or is close to it.
+    log-density, one of which often is the statistic or is close to it. `lumpy` marks densities with several humps.
     """
 
     grids: list[Grid]
     position: np.ndarray
+    lumpy: np.ndarray
     mass: np.ndarray
     score: np.ndarray
     tables: np.ndarray
@@ -98,8 +99,9 @@ def build_dictionary(values: np.ndarray, weights: np.ndarray, kinds: list[str], 
     sorters = workers.local() if len(values) > 1000 else Workers(1)
     grids = [grid for part in sorters.map(lay, None, blocks, "Sorting columns") for grid in part]
     curves = fit_log_densities(np.array([grid.histogram for grid in grids]), cosines, workers)
+    lumpy = is_lumpy(curves) & np.isin(kinds, ["continuous", "zero_inflated"])
     return Dictionary(
-        grids, position, *map(np.concatenate, zip(*workers.local().map(whiten, None, blocks), strict=True))
+        grids, position, lumpy, *map(np.concatenate, zip(*workers.local().map(whiten, None, blocks), strict=True))
     )
 
 

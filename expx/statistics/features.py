@@ -30,6 +30,17 @@ class Features:
     def starts(self) -> np.ndarray:
         return np.concatenate(([0], np.cumsum(self.sizes)))
 
+    @property
+    def trend(self) -> np.ndarray:
+        """Each statistic's correlation with its column's normal score; zero for a category, which has no order."""
+        if self.learned is None:
+            return np.ones(len(self.values))
+        dictionary, tables = self.learned.dictionary, self.learned.tables
+        weighted_score = dictionary.mass * dictionary.tabulate(dictionary.landmarks[:, :1])[:, 0]
+        return np.asarray(
+            np.einsum("skj,sj->sk", tables, weighted_score)[np.arange(tables.shape[1]) < self.sizes[:, None]]
+        )
+
     def least_squares(self, weights: np.ndarray, workers: Workers, xp: Any = np) -> LeastSquares:
         """The regressions of each column's statistics on the others', under these row weights."""
         width = len(self.values)

@@ -37,7 +37,7 @@ def lay_grid(
     """Choose the knots of `x`, and write each row's fractional state into `position` (−1 where it is missing)."""
     order = np.argsort(x)[: len(x) - np.count_nonzero(np.isnan(x))]
     position[:] = -1.0
-    if not len(order):
+    if not weights[order].any():
         return Grid(
             np.zeros(1), np.empty(0), *np.full((3, 1), 0.5), *np.ones((2, 1)), np.zeros(1), np.zeros(HISTOGRAM_BINS)
         )
@@ -49,9 +49,9 @@ def lay_grid(
     ranks = shares.cumsum() - 0.5 * shares
 
     is_atom = shares >= HEAVY_TIE_SHARE * (1 - 1e-9) if kind == "zero_inflated" else np.zeros(len(levels), bool)
-    if is_atom.all():
+    if is_atom[counts > 0].all():
         is_atom[:] = False
-    spread = np.flatnonzero(~is_atom)
+    spread = np.flatnonzero(~is_atom & (counts > 0))
     values, upto = levels[spread], shares[spread].cumsum()
     upto /= upto[-1]
     lower, upper = values[upto.searchsorted([0.05 + 1e-9, 0.95 - 1e-9])]
@@ -82,7 +82,8 @@ def lay_grid(
     bins = (places[spread] * (HISTOGRAM_BINS - 1) + 0.5 + 1e-7).astype(np.intp)
     histogram = np.bincount(bins, counts[spread], HISTOGRAM_BINS)
     # Closing up the gaps between sparse values keeps a cosine from singling out a row or two.
-    gaps = np.minimum(np.diff(places), (counts[1:] + counts[:-1]) * (0.5 * widest_gap))
+    counted = np.flatnonzero(counts)
+    gaps = np.minimum(np.diff(places[counted]), (counts[counted[1:]] + counts[counted[:-1]]) * (0.5 * widest_gap))
     packed = np.concatenate(([0.0], gaps.cumsum() / (gaps.sum() or 1.0)))
-    scales = ranks[states], places[states], packed[states]
+    scales = ranks[states], places[states], packed[counted.searchsorted(states)]
     return Grid(values[chosen], levels[is_atom], *scales, mass, square, above - squared, histogram)

@@ -25,7 +25,7 @@ LEARNING_CELLS = 10_000_000  # Shapes are learned from at most this many cells, 
 LEARNING_ROWS = 20_000
 SCREENING_FLOPS = 1.5e11
 # Pseudo-counts of columns for each hypothesis, and for having no further statistic.
-FIRST_COUNTS = np.array([[5.0, 0.2, 0.3, 0.1, 0.2, 0.2], [1.5, 1.5, 0.1, 0.1, 0.2, 0.2]])  # Plain columns; lumpy ones.
+FIRST_COUNTS = np.array([[5.0, 0.2, 0.3, 0.1, 0.2, 0.2], [0.5, 6.0, 0.1, 0.2, 0.2, 0.2]])  # Plain columns; lumpy ones.
 FURTHER_COUNTS = np.array([0.2, 0.1, 0.05, 0.05, 0.1, 0.1, 10.0])
 
 
@@ -78,15 +78,13 @@ def learn_statistics(
     hermite = projector.transpose(0, 2, 1) @ dictionary.tables
     tables = dictionary.tables.astype(np.float32)
     data = _Columns(tables, position, root_weights.astype(np.float32), rows, landmarks, prior, hermite, fixed)
-    # Columns with a lumpy density, one that is no cubic in the normal score, pool their experience apart.
-    lumpy = ((hermite[:, :3] @ landmarks[:, 1, :, None]) ** 2).sum((1, 2)) < 0.5
     breadth = int(np.clip(np.sqrt(SCREENING_FLOPS / position.shape[1]) / columns, 6, 14))
     listened = min(columns - 1, int(np.clip(LISTENING_BUDGET / position.size, 12, 64)))
     everyone = np.arange(listened) + (np.arange(listened) >= np.arange(columns)[:, None])
     beliefs, screened = _blank(width, everyone), None
 
     for round_number in range(MOST_ROUNDS):
-        log_odds, posterior = _pool(beliefs.evidence, lumpy, beliefs.sizes > 0)
+        log_odds, posterior = _pool(beliefs.evidence, dictionary.lumpy, beliefs.sizes > 0)
         # Screening again pays only if the columns now lead with other functions than they first showed.
         moved = round_number == 2 and screened is not None and _drift(screened, beliefs.directions[:, :1]) > 0.25
         screens = listened < columns - 1 and (round_number == 0 or moved)

@@ -26,13 +26,17 @@ def fit_log_densities(histograms: np.ndarray, cosines: int, workers: Workers) ->
     parts = np.array_split(histograms, -(-len(histograms) // 128))
     curves = np.concatenate(workers.local().map(_cosine_series, cosines, parts))
     # One smooth hump is cheap to estimate alone, and is seldom the statistic.
-    slope = np.diff(np.exp(curves - curves.max(1, keepdims=True)), axis=1)
-    lumpy = np.flatnonzero(np.abs(slope).sum(1) > LUMPY_VARIATION)
+    lumpy = np.flatnonzero(is_lumpy(curves))
     if len(lumpy) >= FEWEST_ALIKE:
         alike, shared = _pool_alike(histograms[lumpy], curves[lumpy], cosines)
         if alike.mean() >= MAJORITY:  # Among a few columns out of many, a likeness is as often a coincidence.
             curves[lumpy[alike]] = shared[alike]
     return curves
+
+
+def is_lumpy(curves: np.ndarray) -> np.ndarray:
+    """Which log-densities have more than one hump."""
+    return np.asarray(np.abs(np.diff(np.exp(curves - curves.max(1, keepdims=True)), axis=1)).sum(1) > LUMPY_VARIATION)
 
 
 def _normalised(curves: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from expx.data.writing import FilePath
 from expx.study.design import Design, Trial, make_design
