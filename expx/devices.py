@@ -24,7 +24,7 @@ def array_library(device: str) -> Any:
 
 def to_host(array: Any) -> np.ndarray:
     """Copy an array off its device. Every transfer to the host goes through here."""
-    return array if isinstance(array, np.ndarray | np.generic) else array.get()
+    return np.asarray(array if isinstance(array, np.ndarray) else array.get())
 
 
 def block_bytes(xp: Any) -> int:

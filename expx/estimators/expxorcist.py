@@ -29,6 +29,8 @@ class Expxorcist(JointEstimator):
     [['x', 'y', 0]]
     """
 
+    model_: PairwiseModel
+
     @property
     def statistics_(self) -> dict[Any, Statistic]:
         """B_s by column name: call one on some values to see how that column acts on its neighbours."""

@@ -70,7 +70,7 @@ class NodewiseExpxorcist(GraphEstimator):
             basis = cosine_basis(table.values, weights, self.n_basis, self.base_measure, self.domain)
             workers = Workers(self.n_jobs, self.client)
             if self.alpha is None:
-                splits = make_splits(self.cv, *table.values.shape, self.random_state)
+                splits = make_splits(self.cv, len(weights), table.values.shape[1], self.random_state)
                 search, winner = choose_penalty(table, basis, weights, splits, workers, self.device)
                 path, chosen, curve = search.path, winner.solution(), winner.curve("held_out_loss", self.rule)
             else:

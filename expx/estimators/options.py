@@ -52,7 +52,7 @@ def constraints(
     """The mask of nodes, and the required and forbidden pairs. A covariate is required of every other column."""
     names, nodes = schema.names, np.ones(len(schema.columns), bool)
     varies = np.array([column.kind != "constant" for column in schema.columns])
-    listed = [] if covariates is None else [covariates] if isinstance(covariates, str | Integral) else covariates
+    listed: Any = [] if covariates is None else [covariates] if isinstance(covariates, str | Integral) else covariates
     nodes[[schema.index(name) for name in listed]] = False
     if nodes.sum() < 2:
         raise ValueError(f"The covariates leave {nodes.sum()} feature(s) as nodes, and a graph needs at least 2.")

@@ -30,6 +30,7 @@ def save(estimator: GraphEstimator, path: str | PathLike[str]) -> None:
     """Write a fitted estimator, atomically."""
     schema, edges = estimator.schema_, estimator.edges_
     ends = {end: np.array([schema.index(name) for name in edges[end]], np.int64) for end in ("source", "target")}
+    model_meta: dict[str, Any]
     if isinstance(estimator.model_, NodewiseModel):
         model_meta, model_arrays = {}, {**asdict(estimator.model_.basis), **_split(estimator.model_.coef)}
     else:

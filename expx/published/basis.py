@@ -1,5 +1,6 @@
 """The cosine basis and the fixed base measure of every column."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,11 @@ from expx.solver.likelihood import Likelihood
 
 QUADRATURE_NODES = 101
 FENCE = 1.0  # A robust range reaches at most this many 5%-to-95% spans beyond those quantiles.
-BASE_MEASURES = {"uniform": np.zeros_like, "gaussian": lambda x: -0.5 * x**2, "laplace": lambda x: -np.abs(x)}
+BASE_MEASURES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "uniform": np.zeros_like,
+    "gaussian": lambda x: -0.5 * x**2,
+    "laplace": lambda x: -np.abs(x),
+}
 
 
 @dataclass(frozen=True)

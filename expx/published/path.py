@@ -28,9 +28,8 @@ def published_problems(
 
 
 def _varies(x: np.ndarray) -> bool:
-    return len(x) > 1 and np.count_nonzero(x != np.partition(x, len(x) // 2)[len(x) // 2]) >= min(
-        FEWEST_EVENTS, len(x) / 10
-    )
+    events = np.count_nonzero(x != np.partition(x, len(x) // 2)[len(x) // 2]) if len(x) else 0
+    return bool(events > 0 and events >= min(FEWEST_EVENTS, len(x) / 10))
 
 
 def nodewise_path(

@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state
 from expx.devices import array_library
 from expx.selection import criteria
 from expx.selection.discovery import q_values, scaled_lasso
-from expx.selection.scores import among, entries, monotone_sign, pairs_of, path_scores, undirected
+from expx.selection.scores import among, demote, entries, monotone_sign, pairs_of, path_scores, undirected
 from expx.solver.path import NodeProblems, Solution
 from expx.solver.problem import Penalty, Problem
 from expx.solver.squares import LeastSquares
@@ -109,6 +109,7 @@ def select(design: Design, weights: np.ndarray, nodes: np.ndarray, request: Requ
     varying = int(np.count_nonzero(penalty.sizes[nodes]))
     tests = max(len(pairs), varying * (varying - 1) // 2 - len(penalty.forbidden))
     q, share = q_values(design.features, weights, squares.gram, anchor, pairs, tests, request.fdr, design.workers)
+    scores = demote(scores, pairs, q)
     details, required = pd.DataFrame({"sign": monotone_sign(share), "q_value": q}), among(pairs, penalty.required)
 
     if chosen is not None:

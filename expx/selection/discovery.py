@@ -3,7 +3,7 @@
 import numpy as np
 
 from expx.selection.go_betweens import retest
-from expx.selection.residuals import regress, pair_p_values
+from expx.selection.residuals import pair_p_values, regress
 from expx.selection.scores import entries
 from expx.solver.path import NodeProblems, Solution
 from expx.statistics.features import Features
@@ -21,7 +21,7 @@ def noise_level(columns: int, rows: float) -> float:
 
 def scaled_lasso(problems: NodeProblems, rows: float) -> Solution:
     """The solution whose penalty for each node is the noise level times that node's residual deviation."""
-    level = noise_level(np.count_nonzero(problems.penalty.sizes), rows)
+    level = noise_level(int(np.count_nonzero(problems.penalty.sizes)), rows)
     approach = np.geomspace(max(level, 0.4), level, SCALING_STEPS - 2)
     return problems.solve([*approach, level, level], scaled=True)[-1]
 
@@ -48,7 +48,7 @@ def q_values(
     fdr: float,
     workers: Workers,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The q-value of each pair, out of `tests` possible edges, and the signed share of its dependence that is monotone."""
+    """The q-value of each pair, out of `tests` possible edges, and the signed share of it that is monotone."""
     fit = regress(features, weights, solution.coef)
     optimism = np.zeros((2, len(pairs)))
     if features.learned is not None:

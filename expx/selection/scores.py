@@ -10,6 +10,7 @@ from expx.solver.problem import Penalty
 
 RULES = ("or", "and")
 MONOTONE_SHARE = 0.5
+DEMOTION = 0.85
 
 
 def undirected(norms: sparse.sparray, rule: str) -> sparse.csr_array:
@@ -31,6 +32,12 @@ def path_scores(path: Sequence[Solution], penalty: Penalty, floor: float = 0.0, 
     if penalty.by_size is not None:
         norms /= penalty.by_size[penalty.sizes[s], penalty.sizes[t]]
     return undirected(sparse.coo_array((norms, (s, t)), shape=path[0].norms.shape), rule)
+
+
+def demote(scores: sparse.csr_array, pairs: np.ndarray, q: np.ndarray) -> sparse.csr_array:
+    """Lower the pairs that the tests find nothing in. The lasso keeps some only as stand-ins for a curved neighbour."""
+    doubt = sparse.csr_array((DEMOTION * q**4, tuple(pairs.T)), shape=scores.shape)
+    return sparse.csr_array(scores - scores.multiply(doubt + doubt.T))
 
 
 def pairs_of(matrix: sparse.sparray) -> np.ndarray:

@@ -119,7 +119,8 @@ class BatchedSolver:
         return [(xp.asarray(np.minimum(bounds[:-1] + j, last)), xp.asarray(j < sizes)) for j in range(sizes.max())]
 
     def _by_node(self, by_row: Any) -> Any:
-        return sum(by_row[index].T * inside for index, inside in self.row_runs).T
+        total: Any = sum(by_row[index].T * inside for index, inside in self.row_runs)
+        return total.T
 
     def _norms(self, array: Any) -> Any:
         squares = self._by_node(array * array)

@@ -146,10 +146,10 @@ def choose_statistics(
             values[h] = _try_hypothesis(h, scores, chance, slabs, landmarks, prior, taken, hunch, shapes[h], ledgers[h])
             if count == slot:
                 evidence[slot, h] = values[h]
-        winner = np.argmax(values + log_odds[slot])
+        winner = int(np.argmax(values + log_odds[slot]))
         finished = count == len(directions) - 1 or (count > 0 and values[winner] + log_odds[slot, winner] <= 0.0)
         if finished:
-            winner = FIRST_FREE + np.argmax(values[FIRST_FREE:])
+            winner = FIRST_FREE + int(np.argmax(values[FIRST_FREE:]))
         if values[winner] == -np.inf:
             return count, -np.inf
         for a in range(width):

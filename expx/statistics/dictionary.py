@@ -1,5 +1,6 @@
 """The functions from which each column's statistics are built, ordered from smooth to rough."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -79,7 +80,7 @@ def cosine_count(rows: float) -> int:
     return int(np.clip(round(4 * rows**0.2), 4, 24))
 
 
-def build_dictionary(values: np.ndarray, weights: np.ndarray, kinds: list[str], workers: Workers) -> Dictionary:
+def build_dictionary(values: np.ndarray, weights: np.ndarray, kinds: Sequence[str], workers: Workers) -> Dictionary:
     """The dictionary of every column of a table."""
     cosines, categorical = cosine_count(weights.sum()), np.array(kinds) == "categorical"
     knot_count, widest_gap = 8 * int(np.clip(cosines * 2 // 3, 8, 12)), 1 / (ROWS_PER_WAVE * cosines)
@@ -142,7 +143,7 @@ def _whitened(
             centred(np.cos(np.pi * rank[..., None] * of_rank)) / of_rank,
         ]
     )
-    for s in np.flatnonzero(categorical):  # Levels have no order: one indicator each, the commonest first.
+    for s in np.flatnonzero(categorical).tolist():  # Levels have no order: one indicator each, the commonest first.
         common = np.argsort(-mass[s], kind="stable")[: min(raw.shape[2], len(grids[s].rank))]
         raw[s], special[s] = 0.0, 0.0
         raw[s, :, : len(common)] = np.eye(states)[:, common] - mass[s, common]

@@ -38,9 +38,8 @@ def lay_grid(
     order = np.argsort(x)[: len(x) - np.count_nonzero(np.isnan(x))]
     position[:] = -1.0
     if not weights[order].any():
-        return Grid(
-            np.zeros(1), np.empty(0), *np.full((3, 1), 0.5), *np.ones((2, 1)), np.zeros(1), np.zeros(HISTOGRAM_BINS)
-        )
+        zero, half, one = np.zeros(1), np.full(1, 0.5), np.ones(1)
+        return Grid(zero, np.empty(0), half, half, half, one, one, zero, np.zeros(HISTOGRAM_BINS))
     ordered = x[order]
     firsts = np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1])))
     levels, counts = ordered[firsts], np.add.reduceat(weights[order], firsts)

@@ -24,8 +24,11 @@ LISTENING_BUDGET = 4e6
 LEARNING_CELLS = 10_000_000  # Shapes are learned from at most this many cells, though never fewer rows than:
 LEARNING_ROWS = 20_000
 SCREENING_FLOPS = 1.5e11
-# Pseudo-counts of columns for each hypothesis, and for having no further statistic.
-FIRST_COUNTS = np.array([[5.0, 0.2, 0.3, 0.1, 0.2, 0.2], [0.5, 6.0, 0.1, 0.2, 0.2, 0.2]])  # Plain columns; lumpy ones.
+# Pseudo-counts of columns for each hypothesis, where the density is bell-shaped, flat or lumpy.
+FIRST_COUNTS = np.array(
+    [[5.0, 0.2, 0.3, 0.1, 0.2, 0.2], [2.0, 0.5, 0.2, 0.1, 0.3, 0.3], [1.0, 3.0, 0.1, 0.2, 0.3, 0.3]]
+)
+# The same for a further statistic, and last for having none.
 FURTHER_COUNTS = np.array([0.2, 0.1, 0.05, 0.05, 0.1, 0.1, 10.0])
 
 
@@ -78,13 +81,15 @@ def learn_statistics(
     hermite = projector.transpose(0, 2, 1) @ dictionary.tables
     tables = dictionary.tables.astype(np.float32)
     data = _Columns(tables, position, root_weights.astype(np.float32), rows, landmarks, prior, hermite, fixed)
+    bell = ((hermite[:, :3] @ landmarks[:, 1, :, None]) ** 2).sum((1, 2)) > 0.5  # Near a cubic in the normal score.
+    group = np.where(dictionary.lumpy, 2, 1 - bell)
     breadth = int(np.clip(np.sqrt(SCREENING_FLOPS / position.shape[1]) / columns, 6, 14))
     listened = min(columns - 1, int(np.clip(LISTENING_BUDGET / position.size, 12, 64)))
     everyone = np.arange(listened) + (np.arange(listened) >= np.arange(columns)[:, None])
     beliefs, screened = _blank(width, everyone), None
 
     for round_number in range(MOST_ROUNDS):
-        log_odds, posterior = _pool(beliefs.evidence, dictionary.lumpy, beliefs.sizes > 0)
+        log_odds, posterior = _pool(beliefs.evidence, group, beliefs.sizes > 0)
         # Screening again pays only if the columns now lead with other functions than they first showed.
         moved = round_number == 2 and screened is not None and _drift(screened, beliefs.directions[:, :1]) > 0.25
         screens = listened < columns - 1 and (round_number == 0 or moved)
@@ -140,10 +145,11 @@ def _drift(old: np.ndarray, new: np.ndarray) -> float:
     return float(np.mean(1 - (kept + 1e-9) / (np.maximum((old**2).sum((1, 2)), (new**2).sum((1, 2))) + 1e-9)))
 
 
-def _pool(evidence: np.ndarray, lumpy: np.ndarray, learned: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Empirical Bayes over columns: each column's prior log-odds, and its posterior for its first statistic."""
-    log_odds, posterior = np.empty(evidence.shape), (FIRST_COUNTS / FIRST_COUNTS.sum(1)[:, None])[1 * lumpy]
-    for members, first in zip((~lumpy, lumpy), FIRST_COUNTS, strict=True):
+def _pool(evidence: np.ndarray, group: np.ndarray, learned: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Empirical Bayes within each group: each column's prior log-odds, and its posterior for its first statistic."""
+    log_odds, posterior = np.empty(evidence.shape), (FIRST_COUNTS / FIRST_COUNTS.sum(1)[:, None])[group]
+    for label, first in enumerate(FIRST_COUNTS):
+        members = group == label
         heard = members & learned
         further = np.column_stack([evidence[heard, 1], np.zeros(heard.sum())])
         for slot, (counts, seen) in enumerate(((first, evidence[heard, 0]), (FURTHER_COUNTS, further))):

@@ -11,7 +11,7 @@ from expx.workers import Workers
 NEWTON_STEPS = 12
 WARM_UP_STEPS = 4
 PRIOR_VARIANCE = 4.0
-LUMPY_VARIATION = 2.5  # The total variation of a density of height 1; one hump has at most 2.
+LUMPY_VARIATION = 3.0  # The total variation of a density of height 1; one hump has at most 2.
 FEWEST_ALIKE = 6
 MAJORITY = 0.75
 ALIGNMENTS = 3

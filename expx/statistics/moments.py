@@ -1,6 +1,7 @@
 """Cross-moments of many features: the Gram matrix, and the screening of pairs. Both run on NumPy or CuPy."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ ROWS_PER_PRODUCT = 8192  # Longer float32 sums lose digits.
 def _tiles(count: int, size: int) -> list[tuple[slice, slice]]:
     """The upper triangle of a count × count matrix, in square tiles of at most `size`."""
     cuts = np.linspace(0, count, -(-count // size) + 1).astype(int)
-    spans = [slice(first, last) for first, last in zip(cuts, cuts[1:], strict=False)]
+    spans = [slice(first, last) for first, last in pairwise(cuts)]
     return [(left, right) for at, left in enumerate(spans) for right in spans[at:]]
 
 
