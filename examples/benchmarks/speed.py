@@ -1,0 +1,196 @@
+"""Time every feature beside its peer, each with every core, and print ratios and peak memory.
+
+    python examples/benchmarks/speed.py [peers features command growth slow-peers gpu]
+
+Each suite runs in a process of its own, after a warm-up that loads the compiled code. Quick jobs are repeated, and
+the median is reported. "peak MB" is the most that the process held during the job, the table included.
+"""
+
+import argparse
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pyhuge
+from scipy import sparse
+from scipy.sparse.linalg import spsolve_triangular
+
+import expx
+import graphs
+
+Job = Callable[[], object]
+Case = tuple[str, Job, Job | None]
+REPEAT_SECONDS = 3.0
+
+
+def measure(job: Job) -> tuple[float, float]:
+    """The median seconds of up to five runs, and the peak resident megabytes."""
+    times: list[float] = []
+    process, done, peak = psutil.Process(), threading.Event(), [0]
+
+    def watch() -> None:
+        while not done.wait(0.05):
+            peak[0] = max(peak[0], process.memory_info().rss)
+
+    threading.Thread(target=watch).start()
+    try:
+        while len(times) < 5 and sum(times) < REPEAT_SECONDS:
+            start = time.perf_counter()
+            job()
+            times.append(time.perf_counter() - start)
+    finally:
+        done.set()
+    return float(np.median(times)), max(peak[0], process.memory_info().rss) / 1e6
+
+
+def stocks() -> np.ndarray:
+    """1,257 daily log returns of 452 stocks."""
+    return np.diff(np.log(pyhuge.huge_stockdata().data), axis=0)
+
+
+def gaussian_grid(rows: int, height: int, width: int) -> np.ndarray:
+    return expx.simulate(graphs.grid(height, width), rows, statistic="gaussian", random_state=0)
+
+
+def gaussian_chain(rows: int, columns: int) -> np.ndarray:
+    """Drawn by recursion, which stays cheap at any size."""
+    steps = sparse.diags_array([1.0, -0.4], offsets=[0, -1], shape=(columns, columns), format="csr")
+    return np.asarray(spsolve_triangular(steps, np.random.default_rng(0).normal(size=(columns, rows))).T)
+
+
+def huge(X: np.ndarray, method: str, criterion: str | None = None) -> object:
+    path = pyhuge.huge(pyhuge.huge_npn(X, verbose=False), method=method, verbose=False)
+    jobs = (os.cpu_count() or 1) if criterion == "stars" else 1
+    return pyhuge.huge_select(path, criterion=criterion, n_jobs=jobs, verbose=False) if criterion else path
+
+
+def fit(X: np.ndarray, kind: type = expx.Expxorcist, **options: object) -> Job:
+    return lambda: kind(random_state=0, **options).fit(X)
+
+
+def peers() -> Iterator[Case]:
+    small, returns = expx.simulate(graphs.chain(50), 200, statistic="bumps", random_state=0), stocks()
+    large, stars = gaussian_grid(2000, 40, 50), partial(huge, small, "mb", "stars")
+    yield "default, stocks | glasso + EBIC", fit(returns), partial(huge, returns, "glasso", "ebic")
+    yield "default, stocks | lasso + StARS", fit(returns), partial(huge, returns, "mb", "stars")
+    yield "default, 2000 x 2000 | lasso + RIC", fit(large), partial(huge, large, "mb", "ric")
+    yield "default, 200 x 50 | lasso + StARS", fit(small), stars
+    published = partial(expx.nodewise_path, small, np.logspace(0.5, -1, 18), domain=(small.min(), small.max()))
+    yield "published path, 200 x 50 | lasso + StARS", published, stars
+    for name, X in (("stocks", returns), ("2000 x 2000", large)):
+        alphas = huge(X, "mb").lambda_path
+        yield (
+            f"Nonparanormal path, {name} | lasso path",
+            partial(expx.Nonparanormal().path, X, alphas),
+            partial(huge, X, "mb"),
+        )
+    yield "default, stocks | the same on one thread", fit(returns), fit(returns, n_jobs=1)
+
+
+def features() -> Iterator[Case]:
+    small = expx.simulate(graphs.chain(50), 200, statistic="bumps", random_state=0)
+    for name, X in (("200 x 50", small), ("stocks", stocks())):
+        stars, rng = partial(huge, X, "mb", "stars"), np.random.default_rng(0)
+        holed = np.where(rng.random(X.shape) < 0.1, np.nan, X)
+        mixed = np.where(np.arange(X.shape[1]) % 2, X, np.digitize(X, np.quantile(X, [0.3, 0.6, 0.9])))
+        model = fit(X)()
+        yield f"1,000 samples, {name} | lasso + StARS", partial(model.sample, 1000), stars
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(saved := Path(folder, "model.npz"))
+            yield (
+                f"load and first score, {name} | lasso + StARS",
+                lambda X=X, saved=saved: expx.load(saved).score(X),
+                stars,
+            )
+            yield f"report, {name}", partial(expx.report.write_report, model, Path(folder, "report.html")), None
+        yield f"impute 10% of 200 rows, {name}", partial(model.impute, holed[:200]), None
+        yield f"cluster, {name}", partial(graphs.cluster, model, random_state=0), None
+        for selection in ("cv", "ebic", "stability"):
+            yield f"fit by {selection}, {name}", fit(X, selection=selection), None
+        yield f"fit mixed, {name}", fit(mixed), None
+        yield f"fit with 10% missing, {name}", fit(holed), None
+        yield f"Nonparanormal fit, {name}", fit(X, expx.Nonparanormal), None
+        yield f"published fit, {name}", fit(X, expx.NodewiseExpxorcist), None
+
+
+def command() -> Iterator[Case]:
+    def run(*words: object) -> Job:
+        return partial(
+            subprocess.run, [sys.executable, "-m", "expx", *map(str, words)], check=True, capture_output=True
+        )
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        pd.DataFrame(stocks()).add_prefix("s").to_csv(table := folder / "stocks.csv", index=False)
+        pd.DataFrame(gaussian_chain(2000, 8)).add_prefix("x").to_csv(narrow := folder / "narrow.csv", index=False)
+        yield "expx --help", run("--help"), None
+        yield "expx demo", run("demo"), None
+        yield "expx fit, stocks", run("fit", table, "--out", folder / "fit"), None
+        yield "expx sample, stocks", run("sample", folder / "fit/model.npz", "--out", folder / "rows.csv"), None
+        yield "expx score, stocks", run("score", folder / "fit/model.npz", table, "--out", folder / "scores.csv"), None
+        yield "expx fit --model red, 2000 x 8", run("fit", narrow, "--model", "red", "--out", folder / "red"), None
+        yield "expx roc", run("roc", "--restart", "--out", folder / "roc"), None
+
+
+def growth() -> Iterator[Case]:
+    yield "100,000 x 50 | 10,000 x 50", fit(gaussian_chain(100_000, 50)), fit(gaussian_chain(10_000, 50))
+    yield "1,000,000 x 50 | 100,000 x 50", fit(gaussian_chain(1_000_000, 50)), fit(gaussian_chain(100_000, 50))
+    yield "1,000 x 10,000", fit(gaussian_chain(1000, 10_000)), None
+
+
+def slow_peers() -> Iterator[Case]:
+    from sklearn.covariance import GraphicalLassoCV
+
+    returns = stocks()
+    scores = pyhuge.huge_npn(returns, verbose=False)
+    yield "default, stocks | GraphicalLassoCV", fit(returns), partial(GraphicalLassoCV(n_jobs=-1).fit, scores)
+
+
+def gpu() -> Iterator[Case]:
+    X = gaussian_grid(10_000, 50, 100)
+    here, there = (set(fit(X, device=device)().graph_.edges) for device in ("cpu", "cuda"))
+    print(f"{len(here ^ there)} of {len(here)} edges differ between the devices")
+    yield "10,000 x 5,000 on the GPU | on the CPU", fit(X, device="cuda"), fit(X)
+
+
+SUITES = {suite.__name__.replace("_", "-"): suite for suite in (peers, features, command, growth, slow_peers, gpu)}
+
+
+def run_suite(name: str) -> None:
+    warnings.simplefilter("ignore", expx.data.DataWarning)
+    fit(expx.simulate(graphs.chain(100), 300, statistic="gaussian", edge_weight=0.45, random_state=0))()
+    print(f"\n{name + ': ours | peer':54}{'ours s':>9}{'peer s':>9}{'ratio':>8}{'peak MB':>9}")
+    for label, ours, peer in SUITES[name]():
+        (seconds, peak), theirs = measure(ours), measure(peer)[0] if peer else np.nan
+        print(
+            f"{label:54}{seconds:9.3f}{theirs:9.3f}{seconds / theirs:8.2f}{peak:9.0f}".replace("nan", "  -"), flush=True
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("suites", nargs="*", metavar="suite", help=", ".join(SUITES))
+    suites = parser.parse_args().suites or ["peers", "features", "command", "growth"]
+    if unknown := set(suites) - set(SUITES):
+        parser.error(f"unknown suite: {', '.join(unknown)}")
+    for name in suites:
+        process = multiprocessing.get_context("spawn").Process(target=run_suite, args=(name,))
+        process.start()
+        process.join()
+        if process.exitcode:
+            sys.exit(process.exitcode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""Imports run one way, and importing costs nothing that a user did not ask for."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+# A step may import only itself and the steps before it.
+STEPS = [
+    "graphs",
+    "expx.data",
+    "expx.kernels expx.workers expx.cluster expx.devices expx.intake",
+    "expx.solver",
+    "expx.statistics",
+    "expx.selection",
+    "expx.published expx.density expx.simulation",
+    "expx.estimators expx.comparison",
+    "expx.shapes expx.plot expx.report expx.study",
+    "expx.cli expx.__main__",
+]
+RANK = {name: rank for rank, step in enumerate(STEPS) for name in step.split()}
+SOURCES = [path for package in ("expx", "red", "graphs") for path in (ROOT / package).rglob("*.py")]
+
+
+def step_of(module):
+    return ".".join(module.split(".")[: 2 if module.startswith("expx") else 1])
+
+
+def imported_steps(path):
+    modules = []
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            modules += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            modules += [f"{node.module}.{alias.name}" for alias in node.names]
+    return {step_of(module) for module in modules if module.split(".")[0] in ("expx", "red", "graphs")}
+
+
+def test_imports_run_one_way():
+    wrong = []
+    for path in SOURCES:
+        own = step_of(".".join(path.relative_to(ROOT).with_suffix("").parts))
+        if own == "red":
+            allowed = {"red", "graphs", "expx.data"}
+        elif own in ("expx.__init__", "expx.cli"):
+            continue
+        else:
+            allowed = {name for name, rank in RANK.items() if rank <= RANK[own]}
+        wrong += [(str(path.relative_to(ROOT)), name) for name in imported_steps(path) - allowed]
+    assert not wrong
+
+
+def python(script):
+    return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True, cwd=ROOT)
+
+
+COUNT_COMPILATIONS = """
+import sys
+from numba.core import event
+with event.install_recorder("numba:compile") as recorder:
+    import expx, graphs, red
+    {work}
+print(len(recorder.buffer), sorted({{"cupy", "dask", "jax", "matplotlib.pyplot"}} & set(sys.modules)))
+"""
+
+
+def test_importing_compiles_nothing_and_loads_nothing_heavy():
+    work = "[getattr(expx, name) for name in dir(expx)], red.RED, graphs.plot"
+    assert python(COUNT_COMPILATIONS.format(work=work)).stdout.strip() == "0 []"
+
+
+@pytest.mark.parametrize("call", ["expx.Expxorcist().fit(X).sample(5)", "expx.nodewise_path(X)"])
+def test_a_second_process_compiles_nothing(call):
+    work = f"X = expx.simulate(graphs.chain(5), 200, statistic='bumps', random_state=0); {call}"
+    import expx
+    import graphs
+
+    exec(work, {"expx": expx, "graphs": graphs})
+    second = python(COUNT_COMPILATIONS.format(work=work))
+    assert second.stdout.strip() == "0 []" and "Compiling" not in second.stderr
