@@ -112,6 +112,6 @@ def _robust_range(x: np.ndarray, weights: np.ndarray) -> tuple[float, float, flo
     low, high = inside.min(), inside.max()
     clipped = np.clip(x, low, high)
     centre = np.average(clipped, weights=weights)
-    scale = np.sqrt(np.average((clipped - centre) ** 2, weights=weights))
+    scale = (high - low) * np.sqrt(np.average(((clipped - centre) / (high - low)) ** 2, weights=weights))
     share = np.average(clipped != x, weights=weights)
     return low, high, centre, scale, share + (1 - share) / (max(weights.sum(), len(x)) + 2)

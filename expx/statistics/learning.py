@@ -75,8 +75,9 @@ def learn_statistics(
 ) -> LearnedStatistics:
     """Choose the statistics of every column. Columns marked `fixed`, the categorical ones, keep all their functions."""
     (columns, width), prior, landmarks = dictionary.prior.shape, dictionary.prior, dictionary.landmarks
-    sample = slice(None, None, -(-len(weights) // max(LEARNING_ROWS, LEARNING_CELLS // columns)))
-    position, root_weights = np.ascontiguousarray(dictionary.position[:, sample]), np.sqrt(weights[sample])
+    sample = np.flatnonzero(weights)
+    sample = sample[:: -(-len(sample) // max(LEARNING_ROWS, LEARNING_CELLS // columns))]
+    position, root_weights = dictionary.position.take(sample, axis=1), np.sqrt(weights[sample])
     rows, observed, projector = weights[sample].sum(), (position >= 0).mean(1).clip(1e-9), hermite_projector(dictionary)
     hermite = projector.transpose(0, 2, 1) @ dictionary.tables
     tables = dictionary.tables.astype(np.float32)
