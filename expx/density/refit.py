@@ -94,7 +94,7 @@ class _Refit:
         rows = self.rows(statistics, wiring)
         discrete = [kind not in ("continuous", "zero_inflated") for kind in self.kinds]
         floors = [coarseness(*pair) for pair in zip(statistics, discrete, strict=True)]
-        rounds = completion_rounds(rows.observed[:, rows.weights > 0], self.edges)
+        rounds = completion_rounds(rows.observed[:, rows.weights > 0], self.edges[np.unique(wiring.edge)])
 
         def column_regression(s: int) -> Regression:
             return regress(wiring, s, rows.features, rows.weights * rows.observed[s], floors[s])
