@@ -131,7 +131,7 @@ def speed(data: Path) -> None:
     import pyhuge
 
     stocks = read_returns(data / RETURNS[1])
-    grid = pd.DataFrame(simulate(graphs.grid(5, 10), 1000, statistic="sine", random_state=0))
+    grid = pd.DataFrame(simulate(graphs.grid(5, 10), 1000, statistic="gaussian", random_state=0))
     fit(grid).score(grid)  # compiles, if the cache is cold
     for table in (grid, stocks):
         _, scoring = timed(partial(fit(table).score, table))
