@@ -1,9 +1,15 @@
 """The one way in which this package compiles a loop."""
 
+import inspect
+import sys
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -15,11 +21,35 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+class _Announcer(event.Listener):
+    """Says once why a call is slow."""
+
+    spoke = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.spoke and started.data["dispatcher"].py_func.__module__.startswith("expx."):
+            self.spoke = True
+            print("Compiling for this machine; later runs skip this.", file=sys.stderr)
+
+    def on_end(self, _: event.Event) -> None:
+        """Nothing more to say."""
+
+
+event.register("numba:compile", _Announcer())
+
+
+@cache
+def _fingerprint(folder: Path) -> str:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return f"{zlib.crc32(b''.join(source for source in sources if b'@kernel' in source)):08x}"
+
+
 def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL, and keep the machine code on disk where any folder is writable.
 
-    The cache does not notice a change in another file, so a kernel should call only kernels of its own file.
+    A kernel may call those of its own folder. Numba's cache watches only one file, so it is keyed by them all.
     """
+    function.__qualname__ += "_" + _fingerprint(Path(inspect.getfile(function)).parent)
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # Numba could write neither beside the source nor in the user's cache folder.

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from expx.cli import options, tables
-from expx.cli.console import announcing_compilation, interruptibly
+from expx.cli.console import interruptibly
 from expx.cli.models import configure, max_time, new_estimator
 from expx.cli.outputs import as_text, new_figure, results_folder
 
@@ -42,7 +42,7 @@ def compare(
     from expx import comparison
     from expx.data import write_csv
 
-    with results_folder(out, FILES, source.paths) as staging, announcing_compilation():
+    with results_folder(out, FILES, source.paths) as staging:
         frame, _ = source.read()
         estimators = {name: configure(new_estimator(name), settings, refuse_as=None) for name in models}
         split = {"test_size": test_size, "shuffle": shuffle, "random_state": settings["random_state"]}

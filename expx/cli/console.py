@@ -98,23 +98,3 @@ def interruptibly(work: Callable[..., Result], *args: Any, **kwargs: Any) -> Res
     while not future.done():
         wait([future], timeout=0.2)  # On Windows, Ctrl-C cannot end a wait that has no timeout.
     return future.result()
-
-
-@contextmanager
-def announcing_compilation() -> Iterator[None]:
-    """Say once why the run is slow if Numba has to compile."""
-    from numba.core import event
-
-    class Announcer(event.Listener):
-        spoke = False
-
-        def on_start(self, _: event.Event) -> None:
-            if not self.spoke:
-                self.spoke = True
-                click.echo("Compiling for this machine; later runs skip this.", err=True)
-
-        def on_end(self, _: event.Event) -> None:
-            """Nothing more to say."""
-
-    with event.install_listener("numba:compile", Announcer()):
-        yield

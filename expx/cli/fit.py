@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from expx.cli import options, tables
-from expx.cli.console import announcing_compilation, counted, interruptibly, one_line, warnings_so_far
+from expx.cli.console import counted, interruptibly, one_line, warnings_so_far
 from expx.cli.models import MODEL_FILE, MODELS, configure, model_options, new_estimator
 from expx.cli.outputs import new_figure, results_folder
 
@@ -46,7 +46,7 @@ def fit(
     """
     if model == "red" and n_clusters is not None:
         raise click.UsageError("--n-clusters does not apply to --model red.")
-    with results_folder(out, FILES, source.paths) as staging, announcing_compilation():
+    with results_folder(out, FILES, source.paths) as staging:
         frame, row_weights = source.read(weights)
         if n_clusters is not None and n_clusters > frame.shape[1]:
             raise click.UsageError(f"--n-clusters is {n_clusters}, but the table has only {frame.shape[1]} columns.")
@@ -86,23 +86,22 @@ def demo(out: Path | None, random_state: int, n_jobs: int | None) -> None:
         "wave": lambda x: np.sin(2 * np.pi * x),
     }
     kinds = [list(shapes)[node % len(shapes)] for node in truth]
-    with announcing_compilation():
-        statistic = [shapes[kind] for kind in kinds]
-        drawing = {"statistic": statistic, "node_weight": 0.0, "edge_weight": 0.5, "random_state": random_state}
-        rows = interruptibly(expx.simulate, truth, DEMO_ROWS, **drawing)
-        frame = pd.DataFrame(rows, columns=[f"{kind}{node}" for node, kind in enumerate(kinds)])
-        edges = truth.number_of_edges()
-        click.echo(f"Simulated {DEMO_ROWS:,} rows of {len(truth)} columns, joined by {edges} mostly curved edges.")
-        models = [kind(random_state=random_state, n_jobs=n_jobs) for kind in (expx.Expxorcist, expx.Nonparanormal)]
-        for model in models:
-            found = graphs.compare(truth, interruptibly(model.fit, frame).graph_)
-            mistakes = counted(found.false_positives, "false edge")
-            click.echo(f"{type(model).__name__} found {found.true_positives} of the {edges}, and {mistakes}.")
-        if out is None:
-            click.echo("Add --out DIR to see the graph and the report.")
-            return
-        with results_folder(out, FILES) as staging:
-            _write(models[0], frame, staging, "a simulated table", None, pictures=True)
+    statistic = [shapes[kind] for kind in kinds]
+    drawing = {"statistic": statistic, "node_weight": 0.0, "edge_weight": 0.5, "random_state": random_state}
+    rows = interruptibly(expx.simulate, truth, DEMO_ROWS, **drawing)
+    frame = pd.DataFrame(rows, columns=[f"{kind}{node}" for node, kind in enumerate(kinds)])
+    edges = truth.number_of_edges()
+    click.echo(f"Simulated {DEMO_ROWS:,} rows of {len(truth)} columns, joined by {edges} mostly curved edges.")
+    models = [kind(random_state=random_state, n_jobs=n_jobs) for kind in (expx.Expxorcist, expx.Nonparanormal)]
+    for model in models:
+        found = graphs.compare(truth, interruptibly(model.fit, frame).graph_)
+        mistakes = counted(found.false_positives, "false edge")
+        click.echo(f"{type(model).__name__} found {found.true_positives} of the {edges}, and {mistakes}.")
+    if out is None:
+        click.echo("Add --out DIR to see the graph and the report.")
+        return
+    with results_folder(out, FILES) as staging:
+        _write(models[0], frame, staging, "a simulated table", None, pictures=True)
     click.echo(f"Wrote {', '.join(FILES)} to {out}")
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from expx.cli import options, tables
-from expx.cli.console import announcing_compilation, counted, interruptibly
+from expx.cli.console import counted, interruptibly
 from expx.cli.models import load_model, model_path
 from expx.cli.outputs import results_file
 
@@ -35,7 +35,7 @@ def sample(
 
     from expx.data import write_csv
 
-    with results_file(out, [model]) as target, announcing_compilation():
+    with results_file(out, [model]) as target:
         fitted = load_model(model, **placement)
         _require(fitted, "sample", "has no joint density to draw from. Fit another --model")
         evidence = {}
@@ -62,7 +62,7 @@ def score(model: Path, source: tables.Source, conditional: bool, out: Path | Non
 
     from expx.data import write_csv
 
-    with results_file(out, [model, *source.paths]) as target, announcing_compilation():
+    with results_file(out, [model, *source.paths]) as target:
         fitted = load_model(model, **placement)
         if conditional:
             _require(fitted, "conditional_log_density", "scores only whole rows, so --conditional does not apply")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from expx.cli import options
-from expx.cli.console import announcing_compilation, interruptibly
+from expx.cli.console import interruptibly
 from expx.cli.options import COUNT, Listed
 from expx.cli.outputs import as_text, new_figure, results_folder
 
@@ -35,7 +35,7 @@ def roc(out: Path, scheduler: str | None, **design: Any) -> None:
     from expx.data import write_csv
     from expx.study import roc_study
 
-    with options.connected(scheduler) as client, announcing_compilation():
+    with options.connected(scheduler) as client:
         study = interruptibly(roc_study, folder=out, client=client, **design)
     with results_folder(out, FILES) as staging:
         write_csv(study.results, staging / FILES[0])

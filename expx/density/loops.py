@@ -1,7 +1,6 @@
 """Compiled loops over the conditionals of one column, for `LANES` rows or chains at a time.
 
-With the lanes innermost, every sum over a column's nodes becomes vector arithmetic in single precision. The loops
-share one file because Numba's cache does not notice a change in a callee elsewhere.
+With the lanes innermost, every sum over a column's nodes becomes vector arithmetic in single precision.
 """
 
 from typing import Any
