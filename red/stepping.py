@@ -48,9 +48,8 @@ def unflatten(vector: Any, layout: Weights) -> Weights:
     """A NumPy or JAX vector as weights shaped like `layout`."""
     leaves, structure = jax.tree.flatten(layout)
     ends = np.cumsum([leaf.size for leaf in leaves]).tolist()
-    return structure.unflatten(
-        vector[end - leaf.size : end].reshape(leaf.shape) for leaf, end in zip(leaves, ends, strict=True)
-    )
+    pieces = [vector[end - leaf.size : end].reshape(leaf.shape) for leaf, end in zip(leaves, ends, strict=True)]
+    return jax.tree.unflatten(structure, pieces)
 
 
 def take_steps(state: State, settings: Settings, batches: Array, rate: Array, averaging: Array) -> State:
