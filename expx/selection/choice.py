@@ -22,9 +22,9 @@ from expx.statistics.features import Features
 from expx.workers import Workers
 
 METHODS = ("fdr", "cv", "ebic", "stability")
-PATH_POINTS = 12
+PATH_POINTS = 10
 STABLE_FREQUENCY = 0.6
-CHANCE_NEIGHBOURS = 10  # The path ends where chance alone would give a node about this many,
+CHANCE_NEIGHBOURS = 6  # The path ends where chance alone would give a node about this many,
 CHANCE_ENTRIES = 1250  # or a small table this many in all.
 
 

@@ -25,7 +25,7 @@ INDEX_POWERS = 3
 
 
 class _Functions(NamedTuple):
-    tables: np.ndarray  # (p, states, functions)
+    tables: np.ndarray  # (p, functions, states)
     position: np.ndarray
     powers: int
 
@@ -49,8 +49,8 @@ def retest(
     functions = _Functions(np.empty((columns, 0, 0), np.float32), np.empty((0, 0), np.float32), 0)
     if features.learned is not None:
         rows = fit.weights.sum()
-        count = int(min(rows / ROWS_PER_FUNCTION, 2.5 * rows**0.2 + 1))
-        tables = np.ascontiguousarray(features.learned.dictionary.tables[..., :count], np.float32)
+        count = int(min(rows / ROWS_PER_FUNCTION, 2.2 * rows**0.2))
+        tables = np.ascontiguousarray(features.learned.dictionary.tables[..., :count].transpose(0, 2, 1), np.float32)
         functions = _Functions(tables, features.learned.dictionary.position, 0)
     functions = functions._replace(powers=INDEX_POWERS if features.curved else 1)
 
@@ -70,6 +70,20 @@ def _strength(gram: np.ndarray, starts: np.ndarray, s: int, t: int) -> float:
         for b in range(starts[t], starts[t + 1]):
             total += gram[a, b] ** 2
     return np.sqrt(total)
+
+
+@kernel
+def _interpolate(tables: np.ndarray, position: np.ndarray, out: np.ndarray) -> None:
+    """Interpolate each table at every position."""
+    below, part = np.empty(len(position), np.int32), np.empty(len(position), np.float32)
+    for i in range(len(position)):
+        below[i] = max(position[i], np.float32(0.0))
+        part[i] = position[i] - np.float32(below[i])
+    for k in range(len(out)):
+        table, row = tables[k], out[k]
+        for i in range(len(row)):
+            lower = table[np.uint32(below[i])]
+            row[i] = lower + part[i] * (table[np.uint32(below[i]) + np.uint32(1)] - lower)
 
 
 @kernel
@@ -120,7 +134,7 @@ def _adjusted_squares(
     fit: Regressions, functions: _Functions, s: int, t: int, go_betweens: np.ndarray, weights: np.ndarray
 ) -> tuple[float, float]:
     """The χ² of the two first statistics and of the whole block, after the adjustment."""
-    starts, rows, extra = fit.starts, len(weights), functions.tables.shape[2]
+    starts, rows, extra = fit.starts, len(weights), functions.tables.shape[1]
     nuisance = 1 + 2 * functions.powers
     for u in go_betweens:
         nuisance += starts[u + 1] - starts[u] + extra
@@ -150,11 +164,8 @@ def _adjusted_squares(
             for i in range(rows):
                 design[at, i] = fit.values[a, i]
             at += 1
-        for i in range(rows if extra else 0):
-            where = max(functions.position[u, i], np.float32(0.0))
-            lower, upper = functions.tables[u, int(where)], functions.tables[u, int(where) + 1]
-            for a in range(extra):
-                design[at + a, i] = lower[a] + (where - np.floor(where)) * (upper[a] - lower[a])
+        if extra:
+            _interpolate(functions.tables[u], functions.position[u], design[at : at + extra])
         at += extra
     total = weights.sum() + 1e-12
     root = np.sqrt(weights / np.float32(total))

@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 from expx.kernels import kernel
 from expx.statistics.column import HYPOTHESES, choose_statistics, correlate, independent_probes
 from expx.statistics.dictionary import Dictionary
-from expx.statistics.moments import screen_pairs
+from expx.statistics.moments import affordable_breadth, screen_pairs
 from expx.statistics.probes import Probes, arrange_probes, cancel_copula, cancel_echo, hermite_projector, show_probes
 from expx.workers import Workers
 
@@ -18,12 +18,16 @@ MOST_STATISTICS = 5
 MOST_ROUNDS = 8
 EXTRA_PROBES = 4
 SETTLED = 0.015
+FURTHER_LIMIT = 3.0
+PATIENT_CELLS = 1_000_000  # Rounds times cells, beyond which further statistics are not waited for.
 NEARLY_NORMAL = 0.95
 FURTHER_ODDS = -5.0  # At most: a needless statistic dilutes every test of its column.
 LISTENING_BUDGET = 4e6
 LEARNING_CELLS = 10_000_000  # Shapes are learned from at most this many cells, though never fewer rows than:
 LEARNING_ROWS = 20_000
-SCREENING_FLOPS = 1.5e11
+QUICK_SCREENING_FLOPS = 1.5e10
+WIDEST_SCREEN = 14
+FEWEST_SCREENING_ROWS = 400
 # Pseudo-counts of columns for each hypothesis, where the density is bell-shaped, flat or lumpy.
 FIRST_COUNTS = np.array(
     [[5.0, 0.2, 0.3, 0.1, 0.2, 0.2], [2.0, 0.5, 0.2, 0.1, 0.3, 0.3], [1.0, 3.0, 0.1, 0.2, 0.3, 0.3]]
@@ -84,7 +88,8 @@ def learn_statistics(
     data = _Columns(tables, position, root_weights.astype(np.float32), rows, landmarks, prior, hermite, fixed)
     bell = ((hermite[:, :3] @ landmarks[:, 1, :, None]) ** 2).sum((1, 2)) > 0.5  # Near a cubic in the normal score.
     group = np.where(dictionary.lumpy, 2, 1 - bell)
-    breadth = int(np.clip(np.sqrt(SCREENING_FLOPS / position.shape[1]) / columns, 6, 14))
+    some_rows = _screening_rows(position)
+    breadth = min(affordable_breadth(columns, min(len(sample), 3 * len(some_rows))), WIDEST_SCREEN)
     listened = min(columns - 1, int(np.clip(LISTENING_BUDGET / position.size, 12, 64)))
     everyone = np.arange(listened) + (np.arange(listened) >= np.arange(columns)[:, None])
     beliefs, screened = _blank(width, everyone), None
@@ -103,14 +108,16 @@ def learn_statistics(
         candidates = beliefs.candidates
         if screens:
             screened = probes.directions[:, :1]
-            candidates = screen_pairs(probes.values.reshape(columns, shown, -1), observed, listened, workers, xp)
+            candidates = screen_pairs(
+                probes.values.reshape(columns, shown, -1), observed, some_rows, listened, workers, xp
+            )
         earlier, beliefs = beliefs, _blank(width, candidates)
         blocks = workers.blocks(columns, max(1, min(64, 200_000 // position.shape[1])))
         workers.local().map(_relearn_block, (data, log_odds, probes, earlier, beliefs), blocks, "Learning statistics")
         del probes
         # Further statistics on the edge of their evidence come and go, so only the first is held to the strict bound.
         first, span = (_drift(_statistics(earlier)[:, :k], _statistics(beliefs)[:, :k]) for k in (1, None))
-        if round_number and max(first, span / 10) < SETTLED:
+        if round_number and first < SETTLED and (span < 10 * SETTLED or position.size * round_number > PATIENT_CELLS):
             break
 
     sizes = np.where(fixed, (prior > 0).sum(1), beliefs.sizes)
@@ -120,7 +127,29 @@ def learn_statistics(
     spent = beliefs.spent * (np.arange(MOST_STATISTICS + 1) < beliefs.sizes[:, None])[..., None]
     layout = beliefs.candidates.ravel(), listened * np.arange(columns + 1)
     optimism = [sparse.csr_array((part.ravel(), *layout), (columns, columns)) for part in (spent[:, 0], spent.sum(1))]
-    return LearnedStatistics(dictionary, dictionary.tabulate(directions[:, : max(sizes.max(), 1)]), sizes, optimism)
+    tables = dictionary.tabulate(directions[:, : max(sizes.max(), 1)])
+    tables[~fixed] = _trim_further(tables[~fixed], dictionary.mass[~fixed])
+    return LearnedStatistics(dictionary, tables, sizes, optimism)
+
+
+def _trim_further(tables: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """Clip every statistic but the first, and make them orthonormal again.
+
+    Their tails are the least certain part of them, and would let a few wild rows rule the refit.
+    """
+    for k in range(1, min(tables.shape[1], MOST_STATISTICS)):
+        table = tables[:, k].clip(-FURTHER_LIMIT, FURTHER_LIMIT)
+        table -= (table * mass).sum(1, keepdims=True)
+        for earlier in tables[:, :k].transpose(1, 0, 2):
+            table -= earlier * (table * earlier * mass).sum(1, keepdims=True)
+        tables[:, k] = table / np.sqrt((table**2 * mass).sum(1, keepdims=True) + 1e-12)
+    return tables
+
+
+def _screening_rows(position: np.ndarray) -> np.ndarray:
+    """The rows on which rough functions are screened: a choice that depends on their contents, not their order."""
+    count = max(FEWEST_SCREENING_ROWS, int(QUICK_SCREENING_FLOPS / (WIDEST_SCREEN * len(position)) ** 2))
+    return np.sort(np.argsort(position.sum(0, dtype=float) % 1)[:count])
 
 
 def _blank(width: int, candidates: np.ndarray) -> _Beliefs:
