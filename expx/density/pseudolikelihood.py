@@ -12,8 +12,8 @@ from expx.density.loops import conditional_loss
 from expx.density.newton import Hessian
 from expx.workers import Workers
 
-# Done when each node could gain at most this many nats a parameter: a fifth of a standard error in each.
-TOLERANCE = 0.04
+# Done when each node could gain at most this many nats a parameter: a third of a standard error in each.
+TOLERANCE = 0.1
 # Beyond this many rows, single precision would limit the fit before the tolerance did.
 PRECISION_ROWS = 2e5
 # The conditional precision above which a node's edges and base measure are too entangled for the rough Hessian.
