@@ -113,7 +113,7 @@ def features() -> Iterator[Case]:
                 lambda X=X, saved=saved: expx.load(saved).score(X),
                 stars,
             )
-            yield f"report, {name}", partial(expx.report.write_report, model, Path(folder, "report.html")), None
+            yield f"report, {name}", partial(expx.report.write_report, model, X, Path(folder, "report.html")), None
         yield f"impute 10% of 200 rows, {name}", partial(model.impute, holed[:200]), None
         yield f"cluster, {name}", partial(graphs.cluster, model, random_state=0), None
         for selection in ("cv", "ebic", "stability"):

@@ -121,7 +121,7 @@ def to_numbers(cells: pd.Series) -> np.ndarray:
     """A column as floats, with NaN for gaps. The error names the first cell that is not a finite number."""
     cells = narrowed(cells)
     if holds_numbers(cells.dtype):
-        numbers = np.asarray(cells) if isinstance(cells.dtype, np.dtype) else cells.to_numpy(float, na_value=np.nan)
+        numbers = cells.values if isinstance(cells.dtype, np.dtype) else cells.to_numpy(float, na_value=np.nan)
         return np.ascontiguousarray(numbers, dtype=np.float64)
     codes, distinct = distinct_cells(cells)
     parsed = [to_number(cell) for cell in distinct]

@@ -8,7 +8,7 @@ from expx.density.bases import BaseFamily
 from expx.density.marginal import Marginal
 from expx.density.start import Regression
 
-MAX_ROWS = 2048
+MAX_ROWS = 768
 
 
 @dataclass(frozen=True)

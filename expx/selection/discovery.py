@@ -9,7 +9,7 @@ from expx.solver.path import NodeProblems, Solution
 from expx.statistics.features import Features
 from expx.workers import Workers
 
-RETEST_REACH = 0.2  # Edges up to this q-value are retested, so that q-values do not depend on the rate asked for.
+RETEST_REACH = 0.1  # Edges are retested up to this q-value at least, so that a lower rate leaves q-values as they are.
 RETEST_STRICTNESS = 10.0
 SCALING_STEPS = 6
 

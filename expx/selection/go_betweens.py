@@ -20,7 +20,7 @@ RELEVANCE = 0.25  # A go-between counts if the covariance through it is this sha
 VISIBLE_LEAK = 0.5  # In standard errors.
 DECISIVE_LEAK = 2.5
 ROWS_PER_FUNCTION = 30
-CELLS_PER_TASK = 500_000
+CELLS_PER_TASK = 150_000
 INDEX_POWERS = 3
 
 

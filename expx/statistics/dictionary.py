@@ -97,7 +97,7 @@ def build_dictionary(values: np.ndarray, weights: np.ndarray, kinds: Sequence[st
         return _whitened(grids[here], curves[here], categorical[here], states, cosines)
 
     # Short columns spend their time in the interpreter, where threads only get in each other's way.
-    sorters = workers.local() if len(values) > 1000 else Workers(1)
+    sorters = workers.local() if len(values) > 3000 else Workers(1)
     grids = [grid for part in sorters.map(lay, None, blocks, "Sorting columns") for grid in part]
     curves = fit_log_densities(np.array([grid.histogram for grid in grids]), cosines, workers)
     lumpy = is_lumpy(curves) & np.isin(kinds, ["continuous", "zero_inflated"])
