@@ -3,7 +3,7 @@
     python examples/benchmarks/speed.py [peers features command growth slow-peers gpu]
 
 Each suite runs in a process of its own, after a warm-up that loads the compiled code. Quick jobs are repeated, and
-the median is reported. "peak MB" is the most that the process held during the job, the table included.
+the median is reported. "peak MB" is the most that the process, or a command that it ran, held during the job.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -41,7 +42,8 @@ def measure(job: Job) -> tuple[float, float]:
 
     def watch() -> None:
         while not done.wait(0.05):
-            peak[0] = max(peak[0], process.memory_info().rss)
+            with suppress(psutil.NoSuchProcess):
+                peak[0] = max(peak[0], sum(each.memory_info().rss for each in process.children() or [process]))
 
     threading.Thread(target=watch).start()
     try:
@@ -51,7 +53,7 @@ def measure(job: Job) -> tuple[float, float]:
             times.append(time.perf_counter() - start)
     finally:
         done.set()
-    return float(np.median(times)), max(peak[0], process.memory_info().rss) / 1e6
+    return float(np.median(times)), (peak[0] or process.memory_info().rss) / 1e6
 
 
 def stocks() -> np.ndarray:
@@ -77,6 +79,10 @@ def huge(X: np.ndarray, method: str, criterion: str | None = None) -> object:
 
 def fit(X: np.ndarray, kind: type = expx.Expxorcist, **options: object) -> Job:
     return lambda: kind(random_state=0, **options).fit(X)
+
+
+def ask(saved: Path, query: str, argument: object) -> object:
+    return getattr(expx.load(saved), query)(argument)
 
 
 def peers() -> Iterator[Case]:
@@ -105,14 +111,10 @@ def features() -> Iterator[Case]:
         holed = np.where(rng.random(X.shape) < 0.1, np.nan, X)
         mixed = np.where(np.arange(X.shape[1]) % 2, X, np.digitize(X, np.quantile(X, [0.3, 0.6, 0.9])))
         model = fit(X)()
-        yield f"1,000 samples, {name} | lasso + StARS", partial(model.sample, 1000), stars
         with tempfile.TemporaryDirectory() as folder:
-            model.save(saved := Path(folder, "model.npz"))
-            yield (
-                f"load and first score, {name} | lasso + StARS",
-                lambda X=X, saved=saved: expx.load(saved).score(X),
-                stars,
-            )
+            model.save(saved := Path(folder, "model.npz"))  # Before any query, so that each load starts afresh.
+            yield f"first 1,000 samples, {name} | lasso + StARS", partial(ask, saved, "sample", 1000), stars
+            yield f"first score, {name} | lasso + StARS", partial(ask, saved, "score", X), stars
             yield f"report, {name}", partial(expx.report.write_report, model, X, Path(folder, "report.html")), None
         yield f"impute 10% of 200 rows, {name}", partial(model.impute, holed[:200]), None
         yield f"cluster, {name}", partial(graphs.cluster, model, random_state=0), None

@@ -10,7 +10,7 @@ from expx.solver.problem import Penalty
 
 RULES = ("or", "and")
 MONOTONE_SHARE = 0.5
-DEMOTION = 0.85
+DEMOTION = 0.5
 
 
 def undirected(norms: sparse.sparray, rule: str) -> sparse.csr_array:
