@@ -1,7 +1,7 @@
 """From a user's table to the numbers and the schema that estimators work with."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
@@ -21,10 +21,14 @@ from expx.data.schema import Schema, unknown_column
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`values` is a new (rows, variables) float64 array, stored column by column, with NaN for missing cells."""
+    """`values` is a new (rows, variables) float64 array, stored column by column, with NaN for missing cells.
+
+    `copies` lists the groups of columns, by position, that are linear functions of each other.
+    """
 
     values: np.ndarray
     schema: Schema
+    copies: Sequence[Sequence[int]] = ()
 
 
 def as_table(data: Any, *, kinds: Mapping[Any, Kind] | None = None, min_columns: int = 2) -> Table:
@@ -64,7 +68,7 @@ def as_table(data: Any, *, kinds: Mapping[Any, Kind] | None = None, min_columns:
         replace(draft, kind=_settle_kind(draft, values[:, position], recognised, declared.get(draft.name)))
         for position, (draft, recognised) in enumerate(zip(drafts, recognise_kinds(values), strict=True))
     )
-    table = Table(values, Schema(columns, ignored, named, tuple(frame.columns)))
+    table = Table(values, Schema(columns, ignored, named, tuple(frame.columns)), find_copies(values))
     for notice in _notices(table):
         warn(notice)
     return table
@@ -127,11 +131,11 @@ def _notices(table: Table) -> list[str]:
     if alike := [(column.name, group) for column in schema.columns for group in _lookalike_labels(column)]:
         groups = listing(alike, show=lambda found: f"{listing(found[1])} in {found[0]!r}")
         notices.append(f"These labels look alike but count as different categories: {groups}.")
-    if copies := find_copies(table.values):
-        groups = listing(copies, show=lambda group: f"({listing(names[position] for position in group)})")
+    if table.copies:
+        groups = listing(table.copies, show=lambda group: f"({listing(names[position] for position in group)})")
         notices.append(
             f"These columns are exact copies or multiples of each other: {groups}. "
-            "Copies hide each other's dependence on the other columns, so keep one of each group."
+            "They add nothing and distort densities, so keep one of each group."
         )
     if prices := find_prices(table.values):
         notices.append(

@@ -15,6 +15,7 @@ from expx.estimators.options import check_choice, check_selection, constraints
 from expx.intake import weighted_table
 from expx.selection.choice import METHODS, Design, Request, select
 from expx.selection.scores import RULES
+from expx.solver.path import NodeProblems
 from expx.solver.trace import Path, trace_path
 from expx.workers import Workers, single_threaded_blas
 
@@ -110,6 +111,8 @@ class JointEstimator(DensityMixin, GraphEstimator):
         nodes, required, forbidden = constraints(table.schema, self.required, self.forbidden, self.covariates)
         design = self._design(table, weights, Workers(self.n_jobs, self.client))
         penalty = replace(design.penalty, required=required, forbidden=forbidden)
+        if design.solver is NodeProblems:
+            penalty = penalty.without_copies(table.copies)
         return table, weights, nodes, replace(design, penalty=penalty)
 
     def _design(self, table: Table, weights: np.ndarray, workers: Workers) -> Design:

@@ -108,8 +108,14 @@ def select(design: Design, weights: np.ndarray, nodes: np.ndarray, request: Requ
     pairs = pairs[nodes[pairs].all(1)]
     varying = int(np.count_nonzero(penalty.sizes[nodes]))
     tests = max(len(pairs), varying * (varying - 1) // 2 - len(penalty.forbidden))
-    q, share = q_values(design.features, weights, squares.gram, anchor, pairs, tests, request.fdr, design.workers)
-    scores = demote(scores, pairs, q)
+    twins = among(pairs, penalty.required) & (penalty.sizes[pairs] == 0).any(1)
+    q, share = q_values(
+        design.features, weights, squares.gram, anchor, pairs, twins, tests, request.fdr, design.workers
+    )
+    certain = sparse.csr_array(
+        (np.ones(twins.sum()), tuple(pairs[twins].T)), shape=scores.shape
+    )  # They are on no path.
+    scores = demote(scores, pairs, q) + certain + certain.T
     details, required = pd.DataFrame({"sign": monotone_sign(share), "q_value": q}), among(pairs, penalty.required)
 
     if chosen is not None:

@@ -44,17 +44,22 @@ def q_values(
     gram: np.ndarray,
     solution: Solution,
     pairs: np.ndarray,
+    twins: np.ndarray,
     tests: int,
     fdr: float,
     workers: Workers,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The q-value of each pair, out of `tests` possible edges, and the signed share of it that is monotone."""
+    """The q-value of each pair, out of `tests` possible edges, and the signed share of it that is monotone.
+
+    `twins` marks the pairs of a column and its copy, which need no test and must explain no other edge away.
+    """
     fit = regress(features, weights, solution.coef)
     optimism = np.zeros((2, len(pairs)))
     if features.learned is not None:
         optimism = np.array([entries(spent + spent.T, pairs) for spent in features.learned.optimism])
     p_values, covariance, share = pair_p_values(fit, pairs, optimism, workers)
-    found = np.flatnonzero(benjamini_hochberg(p_values, tests) <= max(fdr, RETEST_REACH))
+    p_values[twins] = 0.0
+    found = np.flatnonzero((benjamini_hochberg(p_values, tests) <= max(fdr, RETEST_REACH)) & ~twins)
     if len(found) and (features.curved or not features.observed[features.sizes > 0].all()):
         second = retest(features, fit, gram, pairs[found], covariance[found], workers)
         # Only the edges already found face this test, so it need not clear the bar set by all possible pairs.

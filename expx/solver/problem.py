@@ -1,6 +1,7 @@
 """What the path needs to know of a family of node problems."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -58,6 +59,20 @@ class Penalty:
     by_size: np.ndarray | None = None
     required: np.ndarray = field(default_factory=_no_pairs)
     forbidden: np.ndarray = field(default_factory=_no_pairs)
+
+    def without_copies(self, groups: Sequence[Sequence[int]]) -> "Penalty":
+        """Leave later copies of a column out of every regression, where they would hide the first one's edges.
+
+        Each becomes a required neighbour of the first, unless the constraints already single it out.
+        """
+        named = np.bincount(np.concatenate([self.required, self.forbidden]).ravel(), minlength=len(self.sizes))
+        floor = named[self.sizes > 0].min(initial=len(named))  # Covariates are required of every column.
+        twins = [(group[0], copy) for group in groups for copy in group[1:] if named[copy] == floor]
+        if not twins:
+            return self
+        sizes = self.sizes.copy()
+        sizes[[copy for _, copy in twins]] = 0
+        return replace(self, sizes=sizes, required=np.unique(np.concatenate([self.required, twins]), axis=0))
 
     def factors(self, nodes: range, own: float) -> np.ndarray:
         """The (len(nodes), p) factors of a block, with `own` on the diagonal."""

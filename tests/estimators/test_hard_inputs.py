@@ -1,6 +1,7 @@
 """Inputs that break this kind of tool, for every estimator that they apply to."""
 
 import pickle
+import sys
 
 import numpy as np
 import pandas as pd
@@ -91,6 +92,21 @@ def test_copies_and_sums_give_a_finite_fit(kind):
     with pytest.warns(DataWarning, match="'a', 'twice'"):
         model = make(kind).fit(table)
     assert frozenset(("a", "twice")) in edges(model) and np.isfinite(model.conditional_log_density(table)).all()
+
+
+@pytest.mark.parametrize("kind", [expx.Expxorcist, expx.Gaussian, expx.Nonparanormal, expx.Ising])
+def test_a_copy_hides_no_edge_of_its_original(kind):
+    table = chain_table(kind)
+    with pytest.warns(DataWarning, match="'c', 'minus'"):
+        model = make(kind).fit(table.assign(minus=-3 * table["c"]))
+    assert edges(model) == CHAIN | {frozenset(("c", "minus"))}
+    assert model.graph_.edges["c", "minus"]["sign"] == -1 and model.edge_scores_[2, 6] == model.edge_scores_.max()
+
+
+def test_a_gpu_fit_without_cupy_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    with pytest.raises(ImportError, match="cuda12"):
+        expx.Expxorcist(device="cuda").fit(chain_table(expx.Gaussian))
 
 
 @pytest.mark.filterwarnings("ignore:The solver did not converge")  # The published objective has no minimum here.
