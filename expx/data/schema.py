@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from expx.data.cells import holds_numbers
-from expx.data.columns import Column
+from expx.data.columns import Column, Kind
 from expx.data.frames import Name, as_frame, is_polars, require_shape
 from expx.data.messages import listing
 
@@ -35,6 +35,15 @@ class Schema:
     @property
     def names(self) -> list[Name]:
         return [column.name for column in self.columns]
+
+    @property
+    def kinds(self) -> list[Kind]:
+        return [column.kind for column in self.columns]
+
+    @property
+    def varies(self) -> np.ndarray:
+        """Which variables are not constant."""
+        return np.array(self.kinds) != "constant"
 
     @cached_property
     def _positions(self) -> dict[Name, int]:

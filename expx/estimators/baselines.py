@@ -16,10 +16,6 @@ from expx.statistics.fixed import discrete_family, fixed_features
 from expx.workers import Workers
 
 
-def _varies(table: Table) -> np.ndarray:
-    return np.array([column.kind != "constant" for column in table.schema.columns])
-
-
 class Gaussian(JointEstimator):
     """The Gaussian graphical model, by the neighbourhood lasso. The options are those of `JointEstimator`."""
 
@@ -28,11 +24,11 @@ class Gaussian(JointEstimator):
 
     def _design(self, table: Table, weights: np.ndarray, workers: Workers) -> Design:
         require_numbers(table, type(self).__name__)
-        features = fixed_features(table.values, weights, _varies(table), workers, ranks=self._ranks, curved=False)
+        features = fixed_features(table.values, weights, table.schema.varies, workers, ranks=self._ranks, curved=False)
         return Design(features, Penalty(features.sizes), workers, self.device, solver=self._solver)
 
     def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> GaussianModel:
-        kinds = [column.kind for column in table.schema.columns]
+        kinds = table.schema.kinds
         return fit_gaussian(table.values, weights, kinds, edges, normal_scores=self._ranks, workers=design.workers)
 
 
@@ -60,12 +56,12 @@ class _Discrete(JointEstimator):
         for column, x in zip(table.schema.columns, table.values.T, strict=True):
             if objection := self._objection(x[~np.isnan(x)]):
                 raise ValueError(f"{type(self).__name__} cannot model column {column.name!r}: {objection}.")
-        features = fixed_features(table.values, weights, _varies(table), workers, ranks=False, curved=True)
-        family = discrete_family(table.values, weights, _varies(table), self._base)
+        features = fixed_features(table.values, weights, table.schema.varies, workers, ranks=False, curved=True)
+        family = discrete_family(table.values, weights, table.schema.varies, self._base)
         return Design(features, Penalty(features.sizes), workers, self.device, loss=family)
 
     def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> PairwiseModel:
-        kinds = [column.kind for column in table.schema.columns]
+        kinds = table.schema.kinds
         return fit_pairwise(table.values, weights, kinds, [], edges, workers=design.workers, base=self._base)
 
 

@@ -38,7 +38,7 @@ class Expxorcist(JointEstimator):
         return dict(zip(self.schema_.names, self.model_.statistics, strict=True))
 
     def _design(self, table: Table, weights: np.ndarray, workers: Workers) -> Design:
-        kinds = [column.kind for column in table.schema.columns]
+        kinds = table.schema.kinds
         dictionary = build_dictionary(table.values, weights, kinds, workers)
         found = learn_statistics(
             dictionary, weights, np.array(kinds) == "categorical", workers, array_library(self.device)
@@ -51,5 +51,5 @@ class Expxorcist(JointEstimator):
         learned = cast(LearnedStatistics, design.features.learned)
         dictionary, tables, sizes = learned.dictionary, learned.tables, learned.sizes
         statistics = [dictionary.statistic(s, tables[s, :size]) for s, size in enumerate(sizes)]
-        kinds = [column.kind for column in table.schema.columns]
+        kinds = table.schema.kinds
         return fit_pairwise(table.values, weights, kinds, statistics, edges, workers=design.workers)

@@ -51,7 +51,7 @@ def constraints(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The mask of nodes, and the required and forbidden pairs. A covariate is required of every other column."""
     names, nodes = schema.names, np.ones(len(schema.columns), bool)
-    varies = np.array([column.kind != "constant" for column in schema.columns])
+    varies = schema.varies
     listed: Any = [] if covariates is None else [covariates] if isinstance(covariates, str | Integral) else covariates
     nodes[[schema.index(name) for name in listed]] = False
     if nodes.sum() < 2:

@@ -30,7 +30,7 @@ CHANCE_ENTRIES = 1250  # or a small table this many in all.
 
 @dataclass(frozen=True)
 class Request:
-    """How to select: by `alpha` or `n_edges` if one is given, else by `method`."""
+    """How to select: by `alpha`, by `n_edges` or by `method`. With either of the first two, `method` is "fdr"."""
 
     method: str
     fdr: float
@@ -90,7 +90,7 @@ def select(design: Design, weights: np.ndarray, nodes: np.ndarray, request: Requ
     if request.alpha is not None:
         above = [point.alpha for point in path if point.alpha > request.alpha]
         chosen = problems.solve([*above[::2], request.alpha])[-1]
-    elif request.n_edges is None and request.method in ("cv", "ebic"):
+    elif request.method in ("cv", "ebic"):
         if request.method == "cv":
             splits = criteria.make_splits(request.cv, len(weights), len(nodes), request.random_state)
             search = criteria.cross_validate(problems, design.problems, weights, splits)
@@ -98,7 +98,7 @@ def select(design: Design, weights: np.ndarray, nodes: np.ndarray, request: Requ
             search = criteria.extended_bic(problems, rows)
         chosen = search.solution()
         curve = search.curve("held_out_loss" if request.method == "cv" else "ebic", request.rule)
-    elif request.n_edges is None and request.method == "stability":
+    elif request.method == "stability":
         alone, random = replace(design, workers=Workers(1)), check_random_state(request.random_state)
         frequency = criteria.edge_frequencies(alone.problems, weights, request.rule, random, design.workers)
 
@@ -108,15 +108,15 @@ def select(design: Design, weights: np.ndarray, nodes: np.ndarray, request: Requ
     pairs = pairs[nodes[pairs].all(1)]
     varying = int(np.count_nonzero(penalty.sizes[nodes]))
     tests = max(len(pairs), varying * (varying - 1) // 2 - len(penalty.forbidden))
-    twins = among(pairs, penalty.required) & (penalty.sizes[pairs] == 0).any(1)
+    required = among(pairs, penalty.required)
+    twins = required & (penalty.sizes[pairs] == 0).any(1)
     q, share = q_values(
         design.features, weights, squares.gram, anchor, pairs, twins, tests, request.fdr, design.workers
     )
-    certain = sparse.csr_array(
-        (np.ones(twins.sum()), tuple(pairs[twins].T)), shape=scores.shape
-    )  # They are on no path.
+    # Copies are on no path, so they are given their score.
+    certain = sparse.csr_array((np.ones(twins.sum()), tuple(pairs[twins].T)), shape=scores.shape)
     scores = demote(scores, pairs, q) + certain + certain.T
-    details, required = pd.DataFrame({"sign": monotone_sign(share), "q_value": q}), among(pairs, penalty.required)
+    details = pd.DataFrame({"sign": monotone_sign(share), "q_value": q})
 
     if chosen is not None:
         alpha, keep = chosen.alpha, entries(undirected(chosen.norms, request.rule), pairs) > 0

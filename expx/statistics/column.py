@@ -8,7 +8,7 @@ from expx.statistics.evidence import dot, fit_hypothesis, promise, remove, slab_
 # Each hypothesis: its centre (0 the normal score, 1 the log-density, 2 none), the share of the statistic's
 # variance that is left free, and the power of the dictionary's prior that spreads that share (higher is smoother).
 HYPOTHESES = np.array([[0, 0, 1], [1, 0, 1], [0, 0.1, 2], [1, 0.1, 1], [2, 1, 2], [2, 1, 0.7]])
-NORMAL_SCORE, LOG_DENSITY, FIRST_FREE = 0, 1, 4
+FIRST_FREE = 4
 MOST_PROBES = 24
 ROWS_PER_CHUNK = 2048
 SURE_PROBE = 12.0
