@@ -74,6 +74,15 @@ def find_role(cells: pd.Series, kind: str | None = None) -> Role:
     return _category(levels, counts, MAX_DECLARED_LEVELS, declared, sort=not cells.cat.ordered)
 
 
+def is_measurement(name: Any, dtype: Any) -> bool:
+    """Whether a column's name and type alone show that it holds numbers, which spares wide tables a look at each."""
+    return isinstance(dtype, np.dtype) and dtype.kind == "f" and (isinstance(name, int) or not _is_telling(name))
+
+
+def _is_telling(name: str) -> bool:
+    return any(pattern.fullmatch(name) for pattern in (_UNNAMED, _ID_NAME, _COUNTER_NAME, _DATE_NAME, _TIME_NAME))
+
+
 def _role_of_text(name: Any, distinct: list[Any], counts: np.ndarray, kind: str | None) -> Role:
     filled = {cell: count for cell, count in _sample(distinct, counts) if not is_gap(cell)}
     n_filled = sum(filled.values())
@@ -132,7 +141,7 @@ def _bookkeeping(cells: pd.Series) -> str | None:
         return IDENTIFIERS
     if cells.dtype.kind in "iu" and _are_compact_dates(cells):
         return DATES
-    if not any(pattern.fullmatch(name) for pattern in (_ID_NAME, _COUNTER_NAME, _DATE_NAME, _TIME_NAME)):
+    if not _is_telling(name):
         return None
     numbers = cells.dropna().to_numpy(float)
     if len(numbers) == 0:

@@ -2,7 +2,8 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, get_args
 
 import numpy as np
@@ -15,8 +16,10 @@ from expx.data.kinds import is_count, recognise_kinds
 from expx.data.memory import require_memory
 from expx.data.messages import listing, warn
 from expx.data.returns import find_prices
-from expx.data.roles import find_role
+from expx.data.roles import find_role, is_measurement
 from expx.data.schema import Schema, unknown_column
+
+_BAND_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,18 +49,7 @@ def as_table(data: Any, *, kinds: Mapping[Any, Kind] | None = None, min_columns:
     declared = _declared_kinds(kinds or {}, frame.columns.tolist())
     require_memory(8 * frame.size, f"Taking in a table of {len(frame):,} rows and {frame.shape[1]:,} columns")
 
-    values = np.empty(frame.shape, order="F")
-    drafts: list[Column] = []
-    ignored: dict[Name, str] = {}
-    for name, cells in frame.items():
-        role = find_role(cells, declared.get(name))
-        if role.reason is None:
-            draft = Column(name, "continuous", role.labels, _type_name(cells.dtype))
-            values[:, len(drafts)] = draft.encode(cells)
-            drafts.append(draft)
-        else:
-            ignored[name] = role.reason
-    values = values[:, : len(drafts)]
+    values, drafts, ignored = _encode(frame, declared)
     if len(drafts) < min_columns:
         raise ValueError(
             f"The table has too few variables: found {len(drafts)} feature(s) while a minimum of {min_columns} is "
@@ -65,13 +57,44 @@ def as_table(data: Any, *, kinds: Mapping[Any, Kind] | None = None, min_columns:
         )
 
     columns = tuple(
-        replace(draft, kind=_settle_kind(draft, values[:, position], recognised, declared.get(draft.name)))
-        for position, (draft, recognised) in enumerate(zip(drafts, recognise_kinds(values), strict=True))
+        Column(draft.name, _settle_kind(draft, x, recognised, declared.get(draft.name)), draft.labels, draft.dtype)
+        for draft, x, recognised in zip(drafts, values.T, recognise_kinds(values), strict=True)
     )
     table = Table(values, Schema(columns, ignored, named, tuple(frame.columns)), find_copies(values))
     for notice in _notices(table):
         warn(notice)
     return table
+
+
+def _encode(frame: pd.DataFrame, declared: dict[Name, Kind]) -> tuple[np.ndarray, list[Column], dict[Name, str]]:
+    """The values of the variables, their columns with the kind still open, and why the others are left out."""
+    values = np.empty(frame.shape, order="F")
+    drafts: list[Column] = []
+    ignored: dict[Name, str] = {}
+    headings = list(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
+    for plain, run in groupby(range(len(headings)), lambda at: is_measurement(*headings[at])):
+        first, *rest = run
+        span = slice(first, first + 1 + len(rest))
+        if plain and _copy_finite(frame.iloc[:, span].to_numpy(), values[:, len(drafts) :][:, : 1 + len(rest)]):
+            drafts += [Column(name, "continuous", None, _type_name(dtype)) for name, dtype in headings[span]]
+            continue
+        for name, cells in frame.iloc[:, span].items():
+            role = find_role(cells, declared.get(name))
+            if role.reason is None:
+                draft = Column(name, "continuous", role.labels, _type_name(cells.dtype))
+                values[:, len(drafts)] = draft.encode(cells)
+                drafts.append(draft)
+            else:
+                ignored[name] = role.reason
+    return values[:, : len(drafts)], drafts, ignored
+
+
+def _copy_finite(source: np.ndarray, target: np.ndarray) -> bool:
+    """Copy in bands of rows, which keeps a transposition in the cache; say whether no cell is infinite."""
+    band = len(source) if source.flags.f_contiguous else _BAND_ROWS
+    for first in range(0, len(source), band):
+        target[first : first + band] = source[first : first + band]
+    return not np.isinf(target).any()
 
 
 def _type_name(dtype: Any) -> str:

@@ -8,6 +8,8 @@ import numpy as np
 from expx.kernels import kernel
 
 BLOCK_STEPS = 4  # Proximal steps within one group, which are cheap beside updating the whole gradient.
+NEARLY_WHITE = 1.3  # A block whose eigenvalues are this even is all but solved by one step.
+CHECK_WITHIN = 3.0
 
 
 @kernel
@@ -65,6 +67,16 @@ def _curvature_bounds(gram: np.ndarray, bounds: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def _shuffle(order: np.ndarray, state: int) -> int:
+    """Permute `order` by a linear congruential generator, and return its next state."""
+    for i in range(len(order)):
+        state = (state * 1664525 + 1013904223) & 0xFFFFFFFF
+        j = np.uint64((state * (i + 1)) >> 32)
+        order[i], order[j] = order[j], order[i]
+    return state
+
+
+@kernel
 def descend(
     gram: np.ndarray,
     gradient: np.ndarray,
@@ -74,40 +86,50 @@ def descend(
     tolerance: float,
     max_passes: int,
 ) -> float:
-    """Minimise a quadratic plus the group penalty, updating `coef` and its `gradient`; return the optimality."""
+    """Minimise a quadratic plus the group penalty, updating `coef` and its `gradient`; return the optimality.
+
+    Each pass takes the groups in a new order. Where columns share a factor, a fixed order needs several times more.
+    """
     outputs, width = coef.shape
-    curvature = _curvature_bounds(gram, bounds)
+    curvature, order, state = _curvature_bounds(gram, bounds), np.arange(len(thresholds)), len(thresholds)
     moved, trial = np.zeros((outputs, width)), np.empty((outputs, width))
-    residual = optimality(gradient, coef, bounds, thresholds)
+    largest = 0.0
     for _ in range(max_passes):
-        if residual <= tolerance:
-            break
-        for g in range(len(thresholds)):
-            first, last, step = bounds[g], bounds[g + 1], 1.0 / curvature[g]
-            repeats = 1 if last - first <= 1 or curvature[g] < 1.001 * gram[first, first] else BLOCK_STEPS
-            for repeat in range(repeats):
-                squares = 0.0
-                for k in range(outputs):
-                    for i in range(first, last):
-                        slope = gradient[k, i]
-                        if repeat:
-                            for j in range(first, last):
-                                slope += gram[i, j] * moved[k, j]
-                        trial[k, i] = coef[k, i] + moved[k, i] - step * slope
-                        squares += trial[k, i] ** 2
-                keep = max(0.0, 1.0 - step * thresholds[g] / np.sqrt(squares)) if squares > 0.0 else 0.0
-                for k in range(outputs):
-                    for i in range(first, last):
-                        moved[k, i] = keep * trial[k, i] - coef[k, i]
-                if keep == 0.0:
-                    break
+        # The pass's largest move is nearly the optimality, and comes free.
+        if largest <= (CHECK_WITHIN * tolerance) ** 2:
+            residual = optimality(gradient, coef, bounds, thresholds)
+            if residual <= tolerance:
+                return residual
+        state, largest = _shuffle(order, state), 0.0
+        for g in order:
+            first, last, step = np.uint64(bounds[g]), np.uint64(bounds[g + 1]), 1.0 / curvature[g]
+            if outputs * (bounds[g + 1] - bounds[g]) == 1:
+                free = coef[0, first] - step * gradient[0, first]
+                moved[0, first] = np.copysign(max(abs(free) - step * thresholds[g], 0.0), free) - coef[0, first]
+            else:
+                repeats = 1 if first == last or curvature[g] < NEARLY_WHITE * gram[first, first] else BLOCK_STEPS
+                for repeat in range(repeats):
+                    squares = 0.0
+                    for k in range(outputs):
+                        for i in range(first, last):
+                            slope = gradient[k, i]
+                            if repeat:
+                                for j in range(first, last):
+                                    slope += gram[i, j] * moved[k, j]
+                            trial[k, i] = coef[k, i] + moved[k, i] - step * slope
+                            squares += trial[k, i] ** 2
+                    keep = max(0.0, 1.0 - step * thresholds[g] / np.sqrt(squares)) if squares > 0.0 else 0.0
+                    for k in range(outputs):
+                        for i in range(first, last):
+                            moved[k, i] = keep * trial[k, i] - coef[k, i]
+                    if keep == 0.0:
+                        break
             for k in range(outputs):
                 for i in range(first, last):
                     change = moved[k, i]
                     if change != 0.0:
                         coef[k, i] += change
-                        moved[k, i] = 0.0
+                        moved[k, i], largest = 0.0, max(largest, (change * curvature[g]) ** 2)
                         for j in range(width):
                             gradient[k, j] += change * gram[i, j]
-        residual = optimality(gradient, coef, bounds, thresholds)
-    return residual
+    return optimality(gradient, coef, bounds, thresholds)

@@ -11,7 +11,7 @@ from expx.solver.batched import BatchedLikelihood
 from expx.solver.descent import descend, optimality, penalty
 from expx.solver.partition import Table, interpolate, locate, tabulate
 from expx.solver.problem import Block
-from expx.solver.working_set import gather
+from expx.solver.working_set import gather, members
 
 STEPS_PER_HESSIAN = 12
 STEPS_PER_LEAP = 4
@@ -71,9 +71,9 @@ class Likelihood:
     def improve(
         self, block: Block, pending: np.ndarray, thresholds: np.ndarray, tolerance: np.ndarray, max_steps: int
     ) -> None:
-        members, starts = np.flatnonzero(pending), self.starts
-        errors = np.empty((len(members), self.features.shape[1]), np.float32)
-        for b, error in zip(members, errors, strict=True):
+        chosen, starts = np.flatnonzero(pending), self.starts
+        errors = np.empty((len(chosen), self.features.shape[1]), np.float32)
+        for b, error in zip(chosen, errors, strict=True):
             s = block.nodes[b]
             block.loss[b], block.residual[b] = _solve_node(
                 self.features,
@@ -90,7 +90,7 @@ class Likelihood:
                 max_steps,
                 error,
             )
-        block.gradient[members] = errors @ self.features.T  # The optimality check of every node in one product.
+        block.gradient[chosen] = errors @ self.features.T  # The optimality check of every node in one product.
 
     def log_loss(self, loss: np.ndarray) -> np.ndarray:
         return loss
@@ -174,14 +174,14 @@ def _own_derivatives(
         second = _project(basis, basis[a] * spread)
         for b in range(size):
             hessian[a, b] += second[0, b]
-    return gradient, hessian
+    return gradient, hessian.astype(np.float32)
 
 
 @kernel
 def _weighted_gram(design: np.ndarray, curvature: np.ndarray) -> np.ndarray:
     """design · diag(curvature) · designᵀ, with a trace of damping that keeps a separable node's steps finite."""
     width, count = design.shape
-    result = np.zeros((width, width))
+    result = np.zeros((width, width), np.float32)
     if width:
         scaled = np.empty_like(design)
         for j in range(width):
@@ -191,7 +191,7 @@ def _weighted_gram(design: np.ndarray, curvature: np.ndarray) -> np.ndarray:
         for i in range(width):
             for j in range(width):
                 result[i, j] = product[i, j]
-            result[i, i] += 1e-7
+            result[i, i] += 1e-7 + 2e-7 * product[i, i]
     return result
 
 
@@ -228,7 +228,7 @@ def _solve_node(
 ) -> tuple[float, float]:
     """Alternate monotone steps in the node's own group and in its working set; return the loss and optimality."""
     working[node] = not learns_statistic and all_thresholds[node] == 0.0
-    groups = np.flatnonzero(working)
+    groups = members(working)
     working[node] = all_thresholds[node] < np.inf
     learning = learns_statistic and working[node]
     columns, bounds = gather(groups, starts)
@@ -247,7 +247,7 @@ def _solve_node(
     offset = 1.0 if learns_statistic else 0.0
     eta, observed, statistic = _combine(theta, design, offset), _combine(shape, own, 0.0), _combine(shape, basis, 0.0)
     loss, error, curvature, table = _evaluate(eta, observed, weights, statistic, log_measure)
-    hessian, hessian_scale, stale, residual = np.zeros((0, 0)), 1.0, STEPS_PER_HESSIAN, 0.0
+    hessian, hessian_scale, stale, residual = np.zeros((0, 0), np.float32), 1.0, STEPS_PER_HESSIAN, 0.0
     old_shape, old_theta = shape, theta
     for step in range(max_steps + 1):
         if learning and step and step % STEPS_PER_LEAP == 0:
@@ -293,7 +293,7 @@ def _solve_node(
         if stale >= STEPS_PER_HESSIAN:
             hessian, stale = _weighted_gram(design, curvature), 0
         else:  # Between refreshes the Hessian keeps its shape and follows the mean curvature.
-            hessian *= total / hessian_scale
+            hessian *= np.float32(total / hessian_scale)
         hessian_scale, stale = total, stale + 1
         bound = loss + penalty(theta, bounds, thresholds) + ROUNDING
         before, theta = theta, theta.copy()

@@ -9,7 +9,7 @@ from expx.kernels import kernel
 from expx.solver.batched import BatchedSquares
 from expx.solver.descent import descend
 from expx.solver.problem import Block
-from expx.solver.working_set import gather
+from expx.solver.working_set import gather, members
 
 PASSES_PER_STEP = 50
 SMALLEST_VARIANCE = 1e-5  # What a float32 Gram matrix can resolve.
@@ -60,19 +60,20 @@ def _improve(
     loss: np.ndarray,
     residual: np.ndarray,
 ) -> None:
-    for b in np.flatnonzero(pending):
+    for b in members(pending):
         own, outputs = starts[first_node + b], starts[first_node + b + 1] - starts[first_node + b]
         row = own - starts[first_node]
-        groups = np.flatnonzero(working[b])
+        groups = members(working[b])
         features, bounds = gather(groups, starts)
         width = len(features)
-        small, theta, slope = np.empty((width, width)), np.empty((outputs, width)), np.empty((outputs, width))
+        small = np.empty((width, width), np.float32)
+        theta, slope = np.empty((outputs, width)), np.empty((outputs, width))
         for i in range(width):
+            for k in range(outputs):
+                theta[k, i] = coef[row + k, features[i]]
             for j in range(width):
                 small[i, j] = gram[features[i], features[j]]
         for k in range(outputs):
-            for i in range(width):
-                theta[k, i] = coef[row + k, features[i]]
             for i in range(width):
                 total = -float(gram[own + k, features[i]])
                 for j in range(width):
@@ -80,15 +81,20 @@ def _improve(
                 slope[k, i] = total
         residual[b] = descend(small, slope, theta, bounds, thresholds[b][groups], tolerance[b], max_passes)
         loss[b] = 0.0
+        sources, weights = np.zeros(width + 3, np.uint64), np.zeros(width + 3, np.float32)
         for k in range(outputs):
-            whole, target = gradient[row + k], gram[own + k]
+            whole, target, used = gradient[row + k], gram[own + k], 0
             loss[b] += 0.5 * target[own + k]
-            for j in range(len(whole)):
-                whole[j] = -target[j]
+            weights.fill(0.0)
             for i in range(width):
                 coef[row + k, features[i]] = theta[k, i]
-                if theta[k, i] != 0.0:
-                    loss[b] += 0.5 * theta[k, i] * (slope[k, i] - target[features[i]])
-                    weight, source = np.float32(theta[k, i]), gram[features[i]]
-                    for j in range(len(whole)):
-                        whole[j] += weight * source[j]
+                loss[b] += 0.5 * theta[k, i] * (slope[k, i] - target[features[i]])
+                sources[used], weights[used] = features[i], theta[k, i]
+                used += theta[k, i] != 0.0
+            for j in range(len(whole)):
+                whole[j] = -target[j]
+            for i in range(0, used, 4):  # Four rows at a time keep the memory busy.
+                t, u, v, w = sources[i], sources[i + 1], sources[i + 2], sources[i + 3]
+                c, d, e, f = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+                for j in range(len(whole)):
+                    whole[j] += c * gram[t, j] + d * gram[u, j] + e * gram[v, j] + f * gram[w, j]

@@ -36,8 +36,11 @@ def trace_path(problems: NodeProblems, alphas: Sequence[float] | np.ndarray | No
     solved = problems.solve(alphas[order])
     points: list[Solution] = [solved[at] for at in np.argsort(order)]
     norms = np.zeros((len(alphas), columns, columns))
-    for layer, point in zip(norms, points, strict=True):
-        layer[point.norms.coords] = point.norms.data
+
+    def fill(_: None, at: int) -> None:
+        norms[at][points[at].norms.coords] = points[at].norms.data
+
+    problems.workers.local().map(fill, None, range(len(alphas)))  # Most of the cost is in touching new memory.
     objective, residual, converged = (
         np.array([getattr(point, name) for point in points]) for name in ("objective", "residual", "converged")
     )

@@ -18,11 +18,25 @@ def gather(groups: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarr
     bounds = np.zeros(len(groups) + 1, np.int64)
     for g in range(len(groups)):
         bounds[g + 1] = bounds[g] + starts[groups[g] + 1] - starts[groups[g]]
-    features = np.empty(bounds[-1], np.int64)
+    features = np.empty(bounds[-1], np.uint64)  # Unsigned, which spares every look-up a test for negative indices.
     for g in range(len(groups)):
         for j in range(bounds[g + 1] - bounds[g]):
             features[bounds[g] + j] = starts[groups[g]] + j
     return features, bounds
+
+
+@kernel
+def members(flags: np.ndarray) -> np.ndarray:
+    """As `np.flatnonzero`, passing quickly over the long stretches where nothing is set."""
+    result, found = np.empty(len(flags) + 1, np.int64), 0
+    whole = len(flags) // 8
+    words = flags[: 8 * whole].view(np.uint64)
+    for word in range(whole + 1):
+        if word == whole or words[word]:
+            for t in range(8 * word, min(8 * word + 8, len(flags))):
+                result[found] = t
+                found += flags[t]
+    return result[:found]
 
 
 @kernel
@@ -35,32 +49,56 @@ def admit(
     working: np.ndarray,
     pending: np.ndarray,
 ) -> np.ndarray:
-    """Add each pending node's worst violators to its working set, at most doubling it; return its worst violation."""
-    worst = np.zeros(len(pending))
-    excess, violators = np.empty(working.shape[1]), np.empty(working.shape[1], np.int64)
-    squares = np.empty(gradient.shape[1], np.float32)
-    for b in range(len(pending)):
-        if not pending[b]:
-            continue
+    """Add each pending node's worst violators to its working set, about doubling it; return its worst violation."""
+    worst, groups = np.zeros(len(pending)), working.shape[1]
+    squares, pull = np.zeros(gradient.shape[1] + 1, np.float32), np.empty(groups, np.float32)
+    violates, several = np.empty(groups, np.bool_), np.empty(groups, np.bool_)
+    for t in range(groups):
+        several[t] = starts[t + 1] - starts[t] > 1
+    wide = members(several)
+    for b in members(pending):
         squares.fill(0.0)
         for k in range(rows[b], rows[b + 1]):
-            for j in range(len(squares)):
+            for j in range(gradient.shape[1]):
                 squares[j] += gradient[k, j] * gradient[k, j]
-        found, size = 0, 0
-        for t in range(working.shape[1]):
-            pull = 0.0
-            for j in range(starts[t], starts[t + 1]):
-                pull += squares[j]
-            if working[b, t]:
-                size += 1
-            elif pull > (thresholds[b, t] + tolerance[b]) ** 2:
-                excess[found], violators[found] = np.sqrt(pull) - thresholds[b, t], t
-                found += 1
-        for _ in range(min(found, max(FIRST_WORKING_SET, size))):
-            best = np.argmax(excess[:found])
-            worst[b] = max(worst[b], excess[best])
-            working[b, violators[best]], excess[best] = True, 0.0
+        for t in range(groups):  # An empty group reads the next one's feature, but its threshold is infinite.
+            pull[t] = squares[np.uint64(starts[t])]
+        for t in wide:
+            pull[t] += squares[starts[t] + 1]
+            for j in range(starts[t] + 2, starts[t + 1]):
+                pull[t] += squares[j]
+        size, slack = 0, tolerance[b]
+        for t in range(groups):
+            size += working[b, t]
+            violates[t] = (pull[t] > (thresholds[b, t] + slack) ** 2) > working[b, t]
+        violators = members(violates)
+        excess = np.empty(len(violators))
+        for v in range(len(violators)):
+            excess[v] = np.sqrt(pull[violators[v]]) - thresholds[b, violators[v]]
+            worst[b] = max(worst[b], excess[v])
+        room = max(FIRST_WORKING_SET, size)
+        bar, room = _bar(excess, room, worst[b]), room + room // 2  # Ties may not flood the set.
+        for v in range(len(violators)):
+            if room > 0 and excess[v] >= bar:
+                working[b, violators[v]], room = True, room - 1
     return worst
+
+
+@kernel
+def _bar(values: np.ndarray, count: int, largest: float) -> float:
+    """A level that `count` of the positive `values` reach, or hardly more, found by bisection."""
+    low, high, above = 0.0, largest, len(values)
+    for _ in range(12):
+        if above <= count:
+            break
+        reached = 0
+        for v in range(len(values)):
+            reached += values[v] >= 0.5 * (low + high)
+        if reached >= count:
+            low, above = 0.5 * (low + high), reached
+        else:
+            high = 0.5 * (low + high)
+    return low
 
 
 @kernel
@@ -68,14 +106,13 @@ def harvest(
     coef: np.ndarray, rows: np.ndarray, starts: np.ndarray, working: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Drop the zero groups from the working sets; return the node, group and norm of the others."""
-    count = np.count_nonzero(working)
-    nodes, groups, norms = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
+    cells = members(working.reshape(-1))
+    nodes, groups, norms = np.empty(len(cells), np.int64), np.empty(len(cells), np.int64), np.empty(len(cells))
     found = 0
-    for b in range(working.shape[0]):
-        for t in range(working.shape[1]):
-            if working[b, t]:
-                norms[found] = group_norm(coef[rows[b] : rows[b + 1]], starts[t], starts[t + 1])
-                nodes[found], groups[found] = b, t
-                working[b, t] = norms[found] != 0.0
-                found += working[b, t]
+    for cell in cells:
+        b, t = divmod(cell, working.shape[1])
+        norms[found] = group_norm(coef[rows[b] : rows[b + 1]], starts[t], starts[t + 1])
+        nodes[found], groups[found] = b, t
+        working[b, t] = norms[found] != 0.0
+        found += working[b, t]
     return nodes[:found], groups[:found], norms[:found]
