@@ -13,6 +13,7 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_SHARED = Path(__file__).with_name("loops.py")
 # Every fast-math flag but "nnan" and "ninf", which would let the compiler delete checks for missing cells.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -40,14 +41,15 @@ event.register("numba:compile", _Announcer())
 
 @cache
 def _fingerprint(folder: Path) -> str:
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    sources = (path.read_bytes() for path in [*sorted(folder.glob("*.py")), _SHARED])
     return f"{zlib.crc32(b''.join(source for source in sources if b'@kernel' in source)):08x}"
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL, and keep the machine code on disk where any folder is writable.
 
-    A kernel may call those of its own folder. Numba's cache watches only one file, so it is keyed by them all.
+    A kernel may call those of its own folder and of `expx.loops`. Numba's cache watches only one file, so it is keyed
+    by them all.
     """
     function.__qualname__ += "_" + _fingerprint(Path(inspect.getfile(function)).parent)
     try:

@@ -39,10 +39,8 @@ class Expxorcist(JointEstimator):
 
     def _design(self, table: Table, weights: np.ndarray, workers: Workers) -> Design:
         kinds = table.schema.kinds
-        dictionary = build_dictionary(table.values, weights, kinds, workers)
-        found = learn_statistics(
-            dictionary, weights, np.array(kinds) == "categorical", workers, array_library(self.device)
-        )
+        dictionary = build_dictionary(table.values, weights, kinds, workers, array_library(self.device))
+        found = learn_statistics(dictionary, weights, np.array(kinds) == "categorical", workers)
         values = evaluate(found.tables, found.sizes, dictionary.position, np.ones(len(weights)), workers)
         features = Features(values, found.sizes, dictionary.position >= 0, True, found)
         return Design(features, Penalty(found.sizes, block_factors(found.sizes.max())), workers, self.device)

@@ -103,7 +103,7 @@ class JointEstimator(DensityMixin, GraphEstimator):
             return trace_path(design.problems(weights), alphas)
 
     def _prepare(self, X: Any, sample_weight: Any) -> tuple[Table, np.ndarray, np.ndarray, Design]:
-        array_library(self.device)
+        xp = array_library(self.device)
         table, weights = weighted_table(X, sample_weight, self.kinds)
         rows, columns = table.values.shape
         needed = BYTES_PER_CELL * rows * columns + BYTES_PER_PAIR * columns**2
@@ -113,7 +113,7 @@ class JointEstimator(DensityMixin, GraphEstimator):
         penalty = replace(design.penalty, required=required, forbidden=forbidden)
         if design.solver is NodeProblems:
             penalty = penalty.without_copies(table.copies)
-        return table, weights, nodes, replace(design, penalty=penalty)
+        return table, weights, nodes, replace(design, features=design.features.on(xp), penalty=penalty)
 
     def _design(self, table: Table, weights: np.ndarray, workers: Workers) -> Design:
         """The statistics and node problems of this family."""

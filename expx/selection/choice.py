@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import chdtri, ndtri
 from sklearn.utils import check_random_state
 
-from expx.devices import array_library
+from expx.devices import to_host
 from expx.selection import criteria
 from expx.selection.discovery import q_values, scaled_lasso
 from expx.selection.scores import among, demote, entries, monotone_sign, pairs_of, path_scores, undirected
@@ -64,7 +64,7 @@ class Design:
     solver: type[NodeProblems] = NodeProblems
 
     def least_squares(self, weights: np.ndarray) -> LeastSquares:
-        return self.features.least_squares(weights, self.workers, array_library(self.device))
+        return self.features.least_squares(weights, self.workers)
 
     def problems(self, weights: np.ndarray, squares: LeastSquares | None = None) -> NodeProblems:
         """The node problems under these row weights."""
@@ -111,7 +111,7 @@ def select(design: Design, weights: np.ndarray, nodes: np.ndarray, request: Requ
     required = among(pairs, penalty.required)
     twins = required & (penalty.sizes[pairs] == 0).any(1)
     q, share = q_values(
-        design.features, weights, squares.gram, anchor, pairs, twins, tests, request.fdr, design.workers
+        design.features.on(np), weights, to_host(squares.gram), anchor, pairs, twins, tests, request.fdr, design.workers
     )
     # Copies are on no path, so they are given their score.
     certain = sparse.csr_array((np.ones(twins.sum()), tuple(pairs[twins].T)), shape=scores.shape)

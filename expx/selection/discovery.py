@@ -60,7 +60,7 @@ def q_values(
     p_values, covariance, share = pair_p_values(fit, pairs, optimism, workers)
     p_values[twins] = 0.0
     found = np.flatnonzero((benjamini_hochberg(p_values, tests) <= max(fdr, RETEST_REACH)) & ~twins)
-    if len(found) and (features.curved or not features.observed[features.sizes > 0].all()):
+    if len(found) and (features.curved or not features.complete):
         second = retest(features, fit, gram, pairs[found], covariance[found], workers)
         # Only the edges already found face this test, so it need not clear the bar set by all possible pairs.
         p_values[found] = np.maximum(second * min(1.0, RETEST_STRICTNESS * len(found) / tests), p_values[found])

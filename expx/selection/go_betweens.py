@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from expx.devices import to_host
 from expx.kernels import kernel
+from expx.loops import add_rows, interpolate_rows, weighted_gram
 from expx.selection.residuals import Regressions, coefficient_block, combine, eliminate
 from expx.statistics.features import Features
 from expx.workers import Workers
@@ -50,8 +52,9 @@ def retest(
     if features.learned is not None:
         rows = fit.weights.sum()
         count = int(min(rows / ROWS_PER_FUNCTION, 2.2 * rows**0.2))
-        tables = np.ascontiguousarray(features.learned.dictionary.tables[..., :count].transpose(0, 2, 1), np.float32)
-        functions = _Functions(tables, features.learned.dictionary.position, 0)
+        dictionary = features.learned.dictionary
+        tables = np.ascontiguousarray(to_host(dictionary.tables[..., :count]).transpose(0, 2, 1))
+        functions = _Functions(tables, to_host(dictionary.position), 0)
     functions = functions._replace(powers=INDEX_POWERS if features.curved else 1)
 
     def run(_: None, part: np.ndarray) -> np.ndarray:
@@ -70,20 +73,6 @@ def _strength(gram: np.ndarray, starts: np.ndarray, s: int, t: int) -> float:
         for b in range(starts[t], starts[t + 1]):
             total += gram[a, b] ** 2
     return np.sqrt(total)
-
-
-@kernel
-def _interpolate(tables: np.ndarray, position: np.ndarray, out: np.ndarray) -> None:
-    """Interpolate each table at every position."""
-    below, part = np.empty(len(position), np.int32), np.empty(len(position), np.float32)
-    for i in range(len(position)):
-        below[i] = max(position[i], np.float32(0.0))
-        part[i] = position[i] - np.float32(below[i])
-    for k in range(len(out)):
-        table, row = tables[k], out[k]
-        for i in range(len(row)):
-            lower = table[np.uint32(below[i])]
-            row[i] = lower + part[i] * (table[np.uint32(below[i]) + np.uint32(1)] - lower)
 
 
 @kernel
@@ -165,29 +154,33 @@ def _adjusted_squares(
                 design[at, i] = fit.values[a, i]
             at += 1
         if extra:
-            _interpolate(functions.tables[u], functions.position[u], design[at : at + extra])
+            interpolate_rows(functions.tables[u], functions.position[u], design[0], design[at : at + extra])
         at += extra
-    total = weights.sum() + 1e-12
-    root = np.sqrt(weights / np.float32(total))
+    total = 1e-12
+    for i in range(rows):
+        total += weights[i]
+    every = np.arange(width)
+    moments, transform = weighted_gram(design, every, weights), np.zeros((width, width))
     for j in range(width):
-        for i in range(rows):
-            design[j, i] *= root[i]
-    moments, transform = (design @ design.T).astype(np.float64), np.eye(width)
-    for j in range(nuisance):
-        moments[j, j] *= 1.0001  # More than float32's rounding, so that dependent functions do no harm.
+        transform[j, j] = 1.0
+        for k in range(width):
+            moments[j, k] /= total
+        if j < nuisance:
+            moments[j, j] *= 1.0001  # More than float32's rounding, so that dependent functions do no harm.
     eliminate(moments, 0, nuisance, width, transform)
     eliminate(moments, nuisance, middle, middle, transform)
     eliminate(moments, middle, width, width, transform)
-    white = transform[nuisance:].astype(np.float32) @ design
-    inverse = np.float32(1.0) / np.maximum(weights, np.float32(1e-30))
+    white = np.zeros((width - nuisance, rows), np.float32)
+    for a in range(len(white)):
+        add_rows(transform[nuisance + a], every, design, 0, white[a])
     lead, block = 0.0, 0.0
     for a in range(middle - nuisance):
         for b in range(middle - nuisance, width - nuisance):
             mean, square = 0.0, 1e-30
             for i in range(rows):
                 product = white[a, i] * white[b, i]
-                mean += product
-                square += product * product * inverse[i]
+                mean += product * weights[i]
+                square += product * product * weights[i]
             block += mean**2 / square
             if a == 0 and b == middle - nuisance:
                 lead = block

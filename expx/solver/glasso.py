@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.covariance import graphical_lasso
 
+from expx.devices import to_host
 from expx.solver.path import NodeProblems, Solution
 from expx.solver.squares import LeastSquares
 
@@ -26,7 +27,7 @@ class GraphicalLasso(NodeProblems):
 
 
 def _solve(problem: LeastSquares, alpha: float) -> Solution:
-    gram, varies = problem.gram.astype(float), np.flatnonzero(np.diff(problem.starts))
+    gram, varies = to_host(problem.gram).astype(float), np.flatnonzero(np.diff(problem.starts))
     columns, coef = len(problem.starts) - 1, np.zeros(gram.shape)
     if len(gram) > 1:
         precision = graphical_lasso(gram + RIDGE * np.eye(len(gram)), alpha, tol=1e-3, enet_tol=1e-6, max_iter=200)[1]

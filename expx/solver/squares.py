@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from expx.kernels import kernel
+from expx.loops import add_rows
 from expx.solver.batched import BatchedSquares
 from expx.solver.descent import descend
 from expx.solver.problem import Block
@@ -19,7 +20,7 @@ SMALLEST_VARIANCE = 1e-5  # What a float32 Gram matrix can resolve.
 class LeastSquares:
     """loss_s = ½ mean ‖B_s − Σ_t θ_st B_t‖², where `gram` is the float32 mean of B Bᵀ."""
 
-    gram: np.ndarray
+    gram: Any
     starts: np.ndarray
     own_factor: float = np.inf
 
@@ -81,20 +82,12 @@ def _improve(
                 slope[k, i] = total
         residual[b] = descend(small, slope, theta, bounds, thresholds[b][groups], tolerance[b], max_passes)
         loss[b] = 0.0
-        sources, weights = np.zeros(width + 3, np.uint64), np.zeros(width + 3, np.float32)
         for k in range(outputs):
-            whole, target, used = gradient[row + k], gram[own + k], 0
+            whole, target = gradient[row + k], gram[own + k]
             loss[b] += 0.5 * target[own + k]
-            weights.fill(0.0)
             for i in range(width):
                 coef[row + k, features[i]] = theta[k, i]
                 loss[b] += 0.5 * theta[k, i] * (slope[k, i] - target[features[i]])
-                sources[used], weights[used] = features[i], theta[k, i]
-                used += theta[k, i] != 0.0
             for j in range(len(whole)):
                 whole[j] = -target[j]
-            for i in range(0, used, 4):  # Four rows at a time keep the memory busy.
-                t, u, v, w = sources[i], sources[i + 1], sources[i + 2], sources[i + 3]
-                c, d, e, f = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
-                for j in range(len(whole)):
-                    whole[j] += c * gram[t, j] + d * gram[u, j] + e * gram[v, j] + f * gram[w, j]
+            add_rows(theta[k], features, gram, 0, whole)

@@ -1,4 +1,4 @@
-"""One round of learning for one column: correlate its dictionary with the probes, then choose its statistics."""
+"""One round of learning for one column: pick the probes that are worth hearing, then choose its statistics."""
 
 import numpy as np
 
@@ -10,96 +10,52 @@ from expx.statistics.evidence import dot, fit_hypothesis, promise, remove, slab_
 HYPOTHESES = np.array([[0, 0, 1], [1, 0, 1], [0, 0.1, 2], [1, 0.1, 1], [2, 1, 2], [2, 1, 0.7]])
 FIRST_FREE = 4
 MOST_PROBES = 24
-ROWS_PER_CHUNK = 2048
 SURE_PROBE = 12.0
 
 
 @kernel
-def _chunk(rows: np.ndarray, chosen: np.ndarray, position: np.ndarray, first: int) -> np.ndarray:
-    """Part of the chosen rows, zeroed where this column is missing."""
-    result = np.empty((len(chosen), min(ROWS_PER_CHUNK, len(position) - first)), np.float32)
-    here = position[first:]
-    for j in range(len(chosen)):
-        source, target = rows[chosen[j]][first:], result[j]
-        for i in range(len(target)):
-            target[i] = source[i] if here[i] >= 0 else 0.0
-    return result
-
-
-@kernel
-def correlate(
-    table: np.ndarray, position: np.ndarray, root_weights: np.ndarray, probes: np.ndarray, chosen: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The z-scores (probes, d) of the chosen probes against a column's dictionary, and the probes' norms."""
-    width = table.shape[1]
-    scores, norms = np.zeros((len(chosen), width)), np.full(len(chosen), 1e-9)
-    for first in range(0, len(position), ROWS_PER_CHUNK):
-        part = _chunk(probes, chosen, position, first)
-        own = np.empty((part.shape[1], width), np.float32)
-        for i in range(len(own)):
-            where = max(position[first + i], np.float32(0.0))
-            lower, upper, target = table[int(where)], table[int(where) + 1], own[i]
-            above = (where - np.floor(where)) * root_weights[first + i]
-            below = root_weights[first + i] - above
-            for a in range(width):
-                target[a] = below * lower[a] + above * upper[a]
-        product = part @ own
-        for j in range(len(chosen)):
-            total, row = np.float32(0.0), part[j]
-            for i in range(len(row)):
-                total += row[i] * row[i]
-            norms[j] += total
-            for a in range(width):
-                scores[j, a] += product[j, a]
-    for j in range(len(chosen)):
-        norms[j] = np.sqrt(norms[j])
-        for a in range(width):
-            scores[j, a] /= norms[j]
-    return scores, norms
-
-
-@kernel
-def independent_probes(
-    scores: np.ndarray,
-    norms: np.ndarray,
-    chance: np.ndarray,
-    known: np.ndarray,
-    prior: np.ndarray,
-    position: np.ndarray,
-    probes: np.ndarray,
-    chosen: np.ndarray,
-) -> np.ndarray:
-    """Pick the most promising probes, and rid each one's scores of what the sure ones before it explain.
-
-    Without this a market factor would be counted once for every stock that carries it.
-    """
+def _smooth_prior(prior: np.ndarray) -> tuple[np.ndarray, float]:
+    """How far a smooth shape would shrink each function's score, and what its freedom costs."""
     shrink, charge = np.empty(len(prior)), 0.0
     for a in range(len(prior)):
         shrink[a] = 40.0 * prior[a] / (1.0 + 40.0 * prior[a])
         charge += np.log1p(40.0 * prior[a])
-    merit = np.empty(len(chosen))
-    for j in range(len(chosen)):
-        merit[j] = promise(scores[j], known, shrink, charge) + 2.0 * np.log(chance[j])
-    picked = np.empty(min(MOST_PROBES, len(chosen)), np.int64)
-    for k in range(len(picked)):
-        picked[k] = np.argmax(merit)
-        merit[picked[k]] = -np.inf
-    count = len(picked)
-    gram = np.zeros((count, count))
-    for first in range(0, len(position), ROWS_PER_CHUNK):
-        part = _chunk(probes, chosen[picked], position, first)
-        product = part @ part.T
-        for j in range(count):
-            for k in range(count):
-                gram[j, k] += product[j, k] / (norms[picked[j]] * norms[picked[k]])
+    return shrink, charge
+
+
+@kernel
+def pick_probes(
+    scores: np.ndarray, log_chance: np.ndarray, known: np.ndarray, prior: np.ndarray, picked: np.ndarray
+) -> None:
+    """Fill `picked` with the most promising probes, the best first."""
+    (shrink, charge), merits = _smooth_prior(prior), np.empty(len(picked))
+    for j in range(len(scores)):
+        merit, at = promise(scores[j], known, shrink, charge, 1.0) + 2.0 * log_chance[j], j
+        if j >= len(picked):
+            at = len(picked) - 1
+            if merit <= merits[at]:
+                continue
+        while at > 0 and merit > merits[at - 1]:
+            merits[at], picked[at] = merits[at - 1], picked[at - 1]
+            at -= 1
+        merits[at], picked[at] = merit, j
+
+
+@kernel
+def decorrelate(scores: np.ndarray, gram: np.ndarray, chance: np.ndarray, known: np.ndarray, prior: np.ndarray) -> None:
+    """Rid each probe's scores of what the sure ones before it explain. `gram` holds the probes' correlations.
+
+    Without this a market factor would be counted once for every stock that carries it.
+    """
+    (shrink, charge), count = _smooth_prior(prior), len(scores)
     left = np.ones(count, np.bool_)
     for _ in range(count):
         best, best_merit = -1, -np.inf
         for j in range(count):
             if left[j] and gram[j, j] > 0.05:
-                value = promise(scores[picked[j]] / np.sqrt(gram[j, j]), known, shrink, charge)
-                if value > SURE_PROBE and value + 2.0 * np.log(chance[picked[j]]) > best_merit:
-                    best, best_merit = j, value + 2.0 * np.log(chance[picked[j]])
+                value = promise(scores[j], known, shrink, charge, gram[j, j])
+                if value > SURE_PROBE and value + 2.0 * np.log(chance[j]) > best_merit:
+                    best, best_merit = j, value + 2.0 * np.log(chance[j])
         if best < 0:
             break
         left[best] = False
@@ -107,14 +63,13 @@ def independent_probes(
             if left[j]:
                 slope = gram[j, best] / gram[best, best]
                 for a in range(scores.shape[1]):
-                    scores[picked[j], a] -= slope * scores[picked[best], a]
+                    scores[j, a] -= slope * scores[best, a]
                 for k in range(count):
                     gram[j, k] -= slope * gram[best, k]
     for j in range(count):
         scale = 1.0 / np.sqrt(gram[j, j]) if gram[j, j] > 0.05 else 0.0
         for a in range(scores.shape[1]):
-            scores[picked[j], a] *= scale
-    return picked
+            scores[j, a] *= scale
 
 
 @kernel

@@ -96,11 +96,14 @@ def remove(vector: np.ndarray, directions: np.ndarray) -> float:
 
 
 @kernel
-def promise(scores: np.ndarray, known: np.ndarray, shrink: np.ndarray, charge: float) -> float:
+def promise(scores: np.ndarray, known: np.ndarray, shrink: np.ndarray, charge: float, variance: float) -> float:
     """Roughly twice a probe's best log-evidence: along a known direction, or for any smooth shape."""
     best = -charge
     for a in range(len(scores)):
-        best += shrink[a] * scores[a] ** 2
-    for direction in known:
-        best = max(best, dot(scores, direction) ** 2 - 3.0)
+        best += shrink[a] * scores[a] ** 2 / variance
+    for k in range(len(known)):
+        along = 0.0
+        for a in range(len(scores)):
+            along += scores[a] * known[k, a]
+        best = max(best, along**2 / variance - 3.0)
     return best

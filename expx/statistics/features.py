@@ -1,12 +1,13 @@
 """A table's statistics, evaluated: what the node problems and the edge tests work on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from expx.data import require_memory
+from expx.devices import is_positive_definite, library_of, to_host
 from expx.solver.squares import LeastSquares
 from expx.statistics.learning import LearnedStatistics
 from expx.statistics.moments import gram_matrix
@@ -17,12 +18,13 @@ from expx.workers import Workers
 class Features:
     """`values` (Σ sizes, n) holds each column's statistics: centred, uncorrelated, of unit variance, 0 if missing.
 
-    `observed` is (p, n). `curved` says that a conditional mean need not be linear in the statistics.
+    `observed` is (p, n), and lies on the same device. `curved` says that a conditional mean need not be linear in the
+    statistics.
     """
 
-    values: np.ndarray
+    values: Any
     sizes: np.ndarray
-    observed: np.ndarray
+    observed: Any
     curved: bool = False
     learned: LearnedStatistics | None = None
 
@@ -32,34 +34,43 @@ class Features:
 
     @property
     def trend(self) -> np.ndarray:
-        """Each statistic's correlation with its column's normal score; zero for a category, which has no order."""
-        if self.learned is None:
-            return np.ones(len(self.values))
-        dictionary, tables = self.learned.dictionary, self.learned.tables
-        weighted_score = dictionary.mass * dictionary.tabulate(dictionary.landmarks[:, :1])[:, 0]
-        return np.asarray(
-            np.einsum("skj,sj->sk", tables, weighted_score)[np.arange(tables.shape[1]) < self.sizes[:, None]]
-        )
+        """Each statistic's correlation with its column's normal score."""
+        return np.ones(len(self.values)) if self.learned is None else self.learned.trend
 
-    def least_squares(self, weights: np.ndarray, workers: Workers, xp: Any = np) -> LeastSquares:
+    @cached_property
+    def complete(self) -> bool:
+        """Whether no cell is missing from a column that varies."""
+        return bool(to_host(self.observed.all(1))[self.sizes > 0].all())
+
+    def on(self, xp: Any) -> "Features":
+        """The same features in the memory of the array library `xp`."""
+        move = to_host if xp is np else xp.asarray
+        return replace(self, values=move(self.values), observed=move(self.observed))
+
+    def least_squares(self, weights: np.ndarray, workers: Workers) -> LeastSquares:
         """The regressions of each column's statistics on the others', under these row weights."""
-        width = len(self.values)
+        xp, width = library_of(self.values), len(self.values)
         require_memory(4 * width**2 + self.values.nbytes, f"The Gram matrix of {width:,} statistics")
-        rows = slice(None) if weights.all() else np.flatnonzero(weights)
-        root = np.sqrt(weights[rows] / weights.sum()).astype(np.float32)
-        gram = gram_matrix(self.values[:, rows] * root, workers, xp)
-        if not self.observed[self.sizes > 0].all():
-            shared = gram_matrix(self.observed[:, rows] * root, workers, xp)
-            gram = _undo_missing(gram, np.maximum(shared, 1e-9), np.repeat(np.arange(len(self.sizes)), self.sizes))
+        rows = np.flatnonzero(weights)
+        root = xp.asarray(np.sqrt(weights[rows] / weights.sum()), dtype=np.float32)
+
+        def moments(array: Any) -> Any:
+            return gram_matrix((array if weights.all() else array.take(xp.asarray(rows), axis=1)) * root, workers)
+
+        gram = moments(self.values)
+        if not self.complete:
+            owner = xp.asarray(np.repeat(np.arange(len(self.sizes)), self.sizes))
+            gram = _undo_missing(gram, xp.maximum(moments(self.observed), 1e-9), owner)
         return LeastSquares(gram, self.starts)
 
 
-def _undo_missing(gram: np.ndarray, shared: np.ndarray, owner: np.ndarray) -> np.ndarray:
+def _undo_missing(gram: Any, shared: Any, owner: Any) -> Any:
     """Move from the moments of the zero-filled table toward pairwise-complete ones, while they stay a Gram matrix."""
-    alone = np.sqrt(shared.diagonal())
-    safe = np.outer(alone, alone)
+    xp = library_of(gram)
+    alone = xp.sqrt(shared.diagonal())
+    safe = alone[:, None] * alone
     for reach in (1.0, 0.8, 0.5):
-        trial = gram * (reach / shared + (1 - reach) / safe)[np.ix_(owner, owner)]
-        if linalg.lapack.spotrf(trial + np.diag(np.full(len(trial), 1e-5, np.float32)), overwrite_a=True)[1] == 0:
-            return np.asarray(trial)
-    return np.asarray(gram / safe[np.ix_(owner, owner)])
+        trial = gram * (reach / shared + (1 - reach) / safe)[owner].take(owner, axis=1)
+        if is_positive_definite(trial + 1e-5 * xp.eye(len(trial), dtype=np.float32)):
+            return trial
+    return gram / safe[owner].take(owner, axis=1)

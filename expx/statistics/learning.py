@@ -7,9 +7,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
 
+from expx.devices import library_of, share_out, to_host
 from expx.kernels import kernel
-from expx.statistics.column import HYPOTHESES, choose_statistics, correlate, independent_probes
+from expx.statistics.column import HYPOTHESES, MOST_PROBES, choose_statistics, decorrelate, pick_probes
 from expx.statistics.dictionary import Dictionary
+from expx.statistics.listening import Sample, Shown, correlate, overlaps
 from expx.statistics.moments import affordable_breadth, screen_pairs
 from expx.statistics.probes import Probes, arrange_probes, cancel_copula, cancel_echo, hermite_projector, show_probes
 from expx.workers import Workers
@@ -27,6 +29,7 @@ LEARNING_CELLS = 10_000_000  # Shapes are learned from at most this many cells, 
 LEARNING_ROWS = 20_000
 QUICK_SCREENING_FLOPS = 1.5e10
 WIDEST_SCREEN = 14
+CELLS_PER_TASK = 1 << 24
 FEWEST_SCREENING_ROWS = 400
 # Pseudo-counts of columns for each hypothesis, where the density is bell-shaped, flat or lumpy.
 FIRST_COUNTS = np.array(
@@ -40,6 +43,7 @@ FURTHER_COUNTS = np.array([0.2, 0.1, 0.05, 0.05, 0.1, 0.1, 10.0])
 class LearnedStatistics:
     """Column s has the statistics tables[s, :sizes[s]], given at the states of its grid.
 
+    `trend` is each one's correlation with its column's normal score; zero for a category, which has no order.
     optimism[0][s, t] is how much learning s's first statistic is expected to have added to the pair's χ², and
     optimism[1] is the same for all of them.
     """
@@ -47,6 +51,7 @@ class LearnedStatistics:
     dictionary: Dictionary
     tables: np.ndarray
     sizes: np.ndarray
+    trend: np.ndarray
     optimism: list[sparse.csr_array]
 
 
@@ -64,9 +69,6 @@ class _Beliefs(NamedTuple):
 class _Columns(NamedTuple):
     """What stays the same from round to round."""
 
-    tables: np.ndarray
-    position: np.ndarray
-    root_weights: np.ndarray
     rows: float
     landmarks: np.ndarray
     prior: np.ndarray
@@ -75,21 +77,21 @@ class _Columns(NamedTuple):
 
 
 def learn_statistics(
-    dictionary: Dictionary, weights: np.ndarray, fixed: np.ndarray, workers: Workers, xp: Any = np
+    dictionary: Dictionary, weights: np.ndarray, fixed: np.ndarray, workers: Workers
 ) -> LearnedStatistics:
     """Choose the statistics of every column. Columns marked `fixed`, the categorical ones, keep all their functions."""
     (columns, width), prior, landmarks = dictionary.prior.shape, dictionary.prior, dictionary.landmarks
-    sample = np.flatnonzero(weights)
-    sample = sample[:: -(-len(sample) // max(LEARNING_ROWS, LEARNING_CELLS // columns))]
-    position, root_weights = dictionary.position.take(sample, axis=1), np.sqrt(weights[sample])
-    rows, observed, projector = weights[sample].sum(), (position >= 0).mean(1).clip(1e-9), hermite_projector(dictionary)
-    hermite = projector.transpose(0, 2, 1) @ dictionary.tables
-    tables = dictionary.tables.astype(np.float32)
-    data = _Columns(tables, position, root_weights.astype(np.float32), rows, landmarks, prior, hermite, fixed)
+    xp, order = library_of(dictionary.position), np.flatnonzero(weights)
+    order = order[:: -(-len(order) // max(LEARNING_ROWS, LEARNING_CELLS // columns))]
+    order, few_rows = _screening_rows_first(dictionary.position, order)
+    position, rows = dictionary.position.take(xp.asarray(order), axis=1), float(weights[order].sum())
+    root_weights = xp.asarray(np.sqrt(weights[order]), dtype=np.float32)
+    observed, projector = (position >= 0).mean(1).clip(1e-9), hermite_projector(dictionary)
+    hermite = to_host(projector.transpose(0, 2, 1) @ dictionary.tables).astype(float)
+    sample, data = Sample(position, root_weights, dictionary.tables), _Columns(rows, landmarks, prior, hermite, fixed)
     bell = ((hermite[:, :3] @ landmarks[:, 1, :, None]) ** 2).sum((1, 2)) > 0.5  # Near a cubic in the normal score.
     group = np.where(dictionary.lumpy, 2, 1 - bell)
-    some_rows = _screening_rows(position)
-    breadth = min(affordable_breadth(columns, min(len(sample), 3 * len(some_rows))), WIDEST_SCREEN)
+    breadth = min(affordable_breadth(columns, min(len(order), 3 * few_rows)), WIDEST_SCREEN)
     listened = min(columns - 1, int(np.clip(LISTENING_BUDGET / position.size, 12, 64)))
     everyone = np.arange(listened) + (np.arange(listened) >= np.arange(columns)[:, None])
     beliefs, screened = _blank(width, everyone), None
@@ -104,17 +106,15 @@ def learn_statistics(
         arranged = arrange_probes(
             beliefs.directions, beliefs.sizes, hunch_chance, landmarks, posterior, prior, fixed, shown
         )
-        probes = show_probes(dictionary, *arranged, projector, position, root_weights / rows**0.25, workers)
+        probes, heard = show_probes(dictionary, *arranged, projector, position, root_weights / rows**0.25, workers)
         candidates = beliefs.candidates
         if screens:
             screened = probes.directions[:, :1]
-            candidates = screen_pairs(
-                probes.values.reshape(columns, shown, -1), observed, some_rows, listened, workers, xp
-            )
+            candidates = screen_pairs(heard.values.reshape(columns, shown, -1), observed, few_rows, listened, workers)
         earlier, beliefs = beliefs, _blank(width, candidates)
-        blocks = workers.blocks(columns, max(1, min(64, 200_000 // position.shape[1])))
-        workers.local().map(_relearn_block, (data, log_odds, probes, earlier, beliefs), blocks, "Learning statistics")
-        del probes
+        pool, blocks = share_out(xp, workers, columns, listened * shown * (len(order) + 500), CELLS_PER_TASK)
+        pool.map(_relearn, (sample, heard, data, log_odds, probes, earlier, beliefs), blocks, "Learning statistics")
+        del heard
         # Further statistics on the edge of their evidence come and go, so only the first is held to the strict bound.
         first, span = (_drift(_statistics(earlier)[:, :k], _statistics(beliefs)[:, :k]) for k in (1, None))
         if round_number and first < SETTLED and (span < 10 * SETTLED or position.size * round_number > PATIENT_CELLS):
@@ -127,9 +127,10 @@ def learn_statistics(
     spent = beliefs.spent * (np.arange(MOST_STATISTICS + 1) < beliefs.sizes[:, None])[..., None]
     layout = beliefs.candidates.ravel(), listened * np.arange(columns + 1)
     optimism = [sparse.csr_array((part.ravel(), *layout), (columns, columns)) for part in (spent[:, 0], spent.sum(1))]
-    tables = dictionary.tabulate(directions[:, : max(sizes.max(), 1)])
-    tables[~fixed] = _trim_further(tables[~fixed], dictionary.mass[~fixed])
-    return LearnedStatistics(dictionary, tables, sizes, optimism)
+    tables, mass = to_host(dictionary.tabulate(directions[:, : max(sizes.max(), 1)])), to_host(dictionary.mass)
+    tables[~fixed] = _trim_further(tables[~fixed].astype(float), mass[~fixed])
+    trend = np.einsum("skj,sj->sk", tables, mass * to_host(dictionary.tabulate(landmarks[:, :1]))[:, 0])
+    return LearnedStatistics(dictionary, tables, sizes, trend[np.arange(tables.shape[1]) < sizes[:, None]], optimism)
 
 
 def _trim_further(tables: np.ndarray, mass: np.ndarray) -> np.ndarray:
@@ -146,10 +147,16 @@ def _trim_further(tables: np.ndarray, mass: np.ndarray) -> np.ndarray:
     return tables
 
 
-def _screening_rows(position: np.ndarray) -> np.ndarray:
-    """The rows on which rough functions are screened: a choice that depends on their contents, not their order."""
+def _screening_rows_first(position: Any, rows: np.ndarray) -> tuple[np.ndarray, int]:
+    """`rows`, led by those on which rough functions are screened, and their number.
+
+    The choice depends on the rows' contents, not their order.
+    """
     count = max(FEWEST_SCREENING_ROWS, int(QUICK_SCREENING_FLOPS / (WIDEST_SCREEN * len(position)) ** 2))
-    return np.sort(np.argsort(position.sum(0, dtype=float) % 1)[:count])
+    if count >= len(rows):
+        return rows, len(rows)
+    shuffled = rows[np.argsort(to_host(position.sum(0, dtype=float))[rows] % 1)]
+    return np.concatenate([np.sort(shuffled[:count]), np.sort(shuffled[count:])]), count
 
 
 def _blank(width: int, candidates: np.ndarray) -> _Beliefs:
@@ -195,39 +202,67 @@ def _pool(evidence: np.ndarray, group: np.ndarray, learned: np.ndarray) -> tuple
     return log_odds, posterior
 
 
-def _relearn_block(shared: tuple[_Columns, np.ndarray, Probes, _Beliefs, _Beliefs], block: range) -> None:
-    _relearn(block.start, block.stop, *shared)
+def _relearn(shared: tuple[Sample, Shown, _Columns, np.ndarray, Probes, _Beliefs, _Beliefs], block: range) -> None:
+    """One round for a block of columns. Only the sums over rows run on the device."""
+    sample, heard, data, log_odds, probes, earlier, later = shared
+    candidates = later.candidates[block.start : block.stop]
+    scores, norms = correlate(sample, heard, block, candidates)
+    picked, chosen = _pick(block.start, scores, norms, candidates, data, probes, earlier)
+    gram = overlaps(sample, heard, block, chosen)
+    _choose(block.start, scores, norms, picked, gram, data, log_odds, probes, earlier, later)
 
 
 @kernel
-def _relearn(
-    first: int, last: int, data: _Columns, log_odds: np.ndarray, probes: Probes, earlier: _Beliefs, later: _Beliefs
-) -> None:
-    shown, listened = probes.chance.shape[1], later.candidates.shape[1]
-    chosen, chance = np.empty(listened * shown, np.int64), np.empty(listened * shown)
-    for s in range(first, last):
-        if data.fixed[s] or data.prior[s, 0] == 0.0:
-            continue
-        for j in range(len(chosen)):
-            t = later.candidates[s, j // shown]
-            chosen[j], chance[j] = t * shown + j % shown, probes.chance[t, j % shown]
-        scores, norms = correlate(data.tables[s], data.position[s], data.root_weights, probes.values, chosen)
+def _pick(
+    first: int, scores: np.ndarray, norms: np.ndarray, candidates: np.ndarray,
+    data: _Columns, probes: Probes, earlier: _Beliefs,
+) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+    """Rid the scores of what is no news; return each column's best probes, among its own and among all."""
+    (count, listened), shown = candidates.shape, probes.chance.shape[1]
+    picked = np.empty((count, min(MOST_PROBES, listened * shown)), np.int64)
+    chosen, log_chance = np.empty(picked.shape, np.int64), np.empty(listened * shown)
+    for b in range(count):
+        s = first + b
         known = probes.directions[s, : earlier.sizes[s] + 3]
         for c in range(listened):
-            t, heard = later.candidates[s, c], scores[c * shown : (c + 1) * shown]
+            t, heard = candidates[b, c], scores[b, c * shown : (c + 1) * shown]
             if min(abs(probes.hermite[s, 0, 0]), abs(probes.hermite[t, 0, 0])) > NEARLY_NORMAL:
-                cancel_copula(heard, norms[c * shown] * data.rows**0.25, data.hermite[s], probes.hermite[t])
+                cancel_copula(heard, norms[b, c * shown] * data.rows**0.25, data.hermite[s], probes.hermite[t])
             for back in range(listened):
                 if earlier.candidates[t, back] == s:
                     for k in range(min(earlier.sizes[t] + 1, shown)):
                         cancel_echo(heard[k], known, earlier.spent[t, k, back])
-        picked = independent_probes(
-            scores, norms, chance, known, data.prior[s], data.position[s], probes.values, chosen
-        )
+            for k in range(shown):
+                log_chance[c * shown + k] = probes.log_chance[t, k]
+        pick_probes(scores[b], log_chance, known, data.prior[s], picked[b])
+        for j in range(picked.shape[1]):
+            chosen[b, j] = candidates[b, picked[b, j] // shown] * shown + picked[b, j] % shown
+    return picked, chosen
+
+
+@kernel
+def _choose(
+    first: int, all_scores: np.ndarray, norms: np.ndarray, picked: np.ndarray, gram: np.ndarray,
+    data: _Columns, log_odds: np.ndarray, probes: Probes, earlier: _Beliefs, later: _Beliefs,
+) -> None:  # fmt: skip
+    count, shown = picked.shape[1], probes.chance.shape[1]
+    scores, chance, owner = np.empty((count, all_scores.shape[2])), np.empty(count), np.empty(count, np.int64)
+    for b in range(len(picked)):
+        s = first + b
+        if data.fixed[s] or data.prior[s, 0] == 0.0:
+            continue
+        for j in range(count):
+            owner[j] = picked[b, j] // shown
+            chance[j] = probes.chance[later.candidates[s, owner[j]], picked[b, j] % shown]
+            for a in range(scores.shape[1]):
+                scores[j, a] = all_scores[b, picked[b, j], a]
+            for k in range(count):
+                gram[b, j, k] /= norms[b, picked[b, j]] * norms[b, picked[b, k]]
+        decorrelate(scores, gram[b], chance, probes.directions[s, : earlier.sizes[s] + 3], data.prior[s])
         later.sizes[s], later.hunch_evidence[s] = choose_statistics(
-            scores[picked],
-            chance[picked],
-            picked // shown,
+            scores,
+            chance,
+            owner,
             data.rows,
             data.landmarks[s],
             data.prior[s],

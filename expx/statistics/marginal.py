@@ -3,11 +3,15 @@
 Where a column's statistic has a non-zero mean parameter, it is also the shape of the column's log-density.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from expx.devices import library_of, share_out, to_host
 from expx.workers import Workers
 
+ENTRIES_PER_TASK = 1 << 16
 NEWTON_STEPS = 12
 WARM_UP_STEPS = 4
 PRIOR_VARIANCE = 4.0
@@ -21,14 +25,14 @@ TEMPLATE_BINS = 600
 TEMPLATE_SMOOTHING = 5.0
 
 
-def fit_log_densities(histograms: np.ndarray, cosines: int, workers: Workers) -> np.ndarray:
+def fit_log_densities(histograms: Any, cosines: int, workers: Workers) -> np.ndarray:
     """The log-density, up to a constant, at each bin of each row of counts."""
-    parts = np.array_split(histograms, -(-len(histograms) // 128))
-    curves = np.concatenate(workers.local().map(_cosine_series, cosines, parts))
+    pool, blocks = share_out(library_of(histograms), workers, len(histograms), cosines**2, ENTRIES_PER_TASK)
+    curves = np.concatenate(pool.map(_cosine_series, cosines, [histograms[b.start : b.stop] for b in blocks]))
     # One smooth hump is cheap to estimate alone, and is seldom the statistic.
     lumpy = np.flatnonzero(is_lumpy(curves))
     if len(lumpy) >= FEWEST_ALIKE:
-        alike, shared = _pool_alike(histograms[lumpy], curves[lumpy], cosines)
+        alike, shared = _pool_alike(to_host(histograms)[lumpy], curves[lumpy], cosines)
         if alike.mean() >= MAJORITY:  # Among a few columns out of many, a likeness is as often a coincidence.
             curves[lumpy[alike]] = shared[alike]
     return curves
@@ -76,24 +80,28 @@ def _pool_alike(histograms: np.ndarray, curves: np.ndarray, cosines: int) -> tup
     return gain > 0, template[placed]
 
 
-def _cosine_series(cosines: int, histograms: np.ndarray) -> np.ndarray:
+def _cosine_series(cosines: int, histograms: Any) -> np.ndarray:
     """Penalised likelihood on cosines, with needless terms shrunk away."""
-    frequency = np.arange(1, cosines + 1)
-    basis = np.cos(np.pi * np.outer(np.linspace(0, 1, histograms.shape[1]), frequency))
-    products = (basis[:, :, None] * basis[:, None]).reshape(len(basis), -1)
-    widths = np.r_[0.5, np.ones(len(basis) - 2), 0.5]
+    xp, bins, frequency = library_of(histograms), histograms.shape[1], np.arange(1, cosines + 1)
+    # A product of two cosines is the mean of two others, so their covariance needs only the means of these.
+    waves = xp.asarray(np.cos(np.pi * np.outer(np.linspace(0, 1, bins), np.arange(2 * cosines + 1))))
+    sums, differences = (xp.asarray(np.abs(frequency[:, None] + sign * frequency)) for sign in (1, -1))
+    basis, diagonal = xp.ascontiguousarray(waves[:, 1 : cosines + 1]), xp.arange(cosines)
+    widths, first_prior = xp.asarray(np.r_[0.5, np.ones(bins - 2), 0.5]), xp.asarray(PRIOR_VARIANCE / frequency)
     count, moments = histograms.sum(1, keepdims=True), histograms @ basis
-    first_prior = PRIOR_VARIANCE / frequency
-    coef, prior = np.zeros(moments.shape), np.tile(first_prior, (len(moments), 1))
+    coef, prior = xp.zeros(moments.shape), first_prior
     for step in range(NEWTON_STEPS):
-        probability = np.exp(coef @ basis.T) * widths
-        probability /= probability.sum(1, keepdims=True)
-        mean = probability @ basis
-        covariance = (probability @ products).reshape(-1, cosines, cosines) - mean[:, :, None] * mean[:, None]
-        posterior = np.linalg.inv(count[:, :, None] * covariance + np.eye(cosines) / prior[:, None])
-        move = (posterior @ (moments - count * mean - coef / prior)[..., None])[..., 0]
-        coef += move / np.maximum(1.0, np.abs(move @ basis.T).max(1, keepdims=True) / 2)
-        if step >= WARM_UP_STEPS:  # MacKay's evidence update gives each term its own prior variance.
-            determined = 1 - posterior.diagonal(axis1=1, axis2=2) / prior
-            prior = coef**2 / np.maximum(determined, 0.05) + 0.01 * first_prior
-    return np.asarray(coef @ basis.T)
+        means = (xp.exp(coef @ basis.T) * widths) @ waves
+        means /= means[:, :1].copy()
+        mean, halves = means[:, 1 : cosines + 1], 0.5 * count * means
+        precision = halves.take(sums, axis=1) + halves.take(differences, axis=1)
+        precision -= (count * mean)[:, :, None] * mean[:, None]
+        precision[:, diagonal, diagonal] += 1 / prior
+        pull = (moments - count * mean - coef / prior)[..., None]
+        posterior = xp.linalg.inv(precision) if WARM_UP_STEPS <= step < NEWTON_STEPS - 1 else None
+        move = (xp.linalg.solve(precision, pull) if posterior is None else posterior @ pull)[..., 0]
+        coef += move / xp.maximum(1.0, xp.abs(move @ basis.T).max(1, keepdims=True) / 2)
+        if posterior is not None:  # MacKay's evidence update gives each term its own prior variance.
+            determined = 1 - posterior[:, diagonal, diagonal] / prior
+            prior = coef**2 / xp.maximum(determined, 0.05) + 0.01 * first_prior
+    return to_host(coef @ basis.T)

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from expx.devices import to_host
+from expx.devices import block_bytes, library_of, share_out, to_host
 from expx.workers import Workers
 
 LEADING_FEATURES = 4
 LONELY_SHARE = 0.05
 SCREENING_FLOPS = 2e11
 HOST_TILE = 1024
-DEVICE_TILE = 8192
 ROWS_PER_PRODUCT = 8192  # Longer float32 sums lose digits.
 
 
@@ -24,6 +23,11 @@ def _tiles(count: int, size: int) -> list[tuple[slice, slice]]:
     return [(left, right) for at, left in enumerate(spans) for right in spans[at:]]
 
 
+def _tiling(xp: Any, workers: Workers) -> tuple[Workers, int]:
+    """Who multiplies tiles, and their side: within the cache on the host, and within the memory on a device."""
+    return (workers.local(), HOST_TILE) if xp is np else (Workers(1), max(64, int(np.sqrt(block_bytes(xp) / 8))))
+
+
 def _product(left: Any, right: Any) -> Any:
     def parts() -> Iterator[Any]:
         for first in range(0, left.shape[1], ROWS_PER_PRODUCT):
@@ -32,18 +36,19 @@ def _product(left: Any, right: Any) -> Any:
     return next(parts()) if left.shape[1] <= ROWS_PER_PRODUCT else sum(part.astype(float) for part in parts())
 
 
-def gram_matrix(features: np.ndarray, workers: Workers, xp: Any = np) -> np.ndarray:
-    """features · featuresᵀ in float32."""
-    result, on_device = np.empty((len(features), len(features)), np.float32), xp.asarray(features)
+def gram_matrix(features: Any, workers: Workers) -> Any:
+    """features · featuresᵀ in float32, on the device that holds them."""
+    xp = library_of(features)
+    result = xp.empty((len(features), len(features)), np.float32)
 
     def fill(_: None, tile: tuple[slice, slice]) -> None:
         left, right = tile
-        result[left, right] = to_host(_product(on_device[left], on_device[right]))
+        result[left, right] = product = _product(features[left], features[right])
         if left != right:
-            result[right, left] = result[left, right].T
+            result[right, left] = product.T
 
-    tiles = _tiles(len(features), HOST_TILE // 2 if xp is np else DEVICE_TILE)
-    (workers.local() if xp is np else Workers(1)).map(fill, None, tiles)
+    pool, side = _tiling(xp, workers)
+    pool.map(fill, None, _tiles(len(features), side // 2))
     return result
 
 
@@ -52,52 +57,52 @@ def affordable_breadth(columns: int, rows: int) -> int:
     return max(6, int(np.sqrt(SCREENING_FLOPS / rows) / columns))
 
 
-def screen_pairs(
-    features: np.ndarray, observed: np.ndarray, some_rows: np.ndarray, keep: int, workers: Workers, xp: Any = np
-) -> np.ndarray:
+def screen_pairs(features: Any, observed: Any, few_rows: int, keep: int, workers: Workers) -> np.ndarray:
     """For each column, the `keep` others that look most dependent on it.
 
     `features` is (p, q, n), orthonormal within a column, with the likeliest statistics first and scaled so that
     cross-products are z-scores on complete data. A pair's score is its best evidence among the first feature, the
-    second, the first few, and all q on `some_rows`. If that leaves many columns with no clear partner, rough
+    second, the first few, and all q on the first `few_rows`. If that leaves many columns with no clear partner, rough
     features get all the rows too. No (p·q)² matrix is ever held.
     """
-    columns, width, rows = features.shape
-    narrow, wide = xp.asarray(features[:, :LEADING_FEATURES]), xp.asarray(features.take(some_rows, axis=2))
-    share, scores = xp.asarray(observed, dtype=np.float32), xp.empty((columns, columns), np.float32)
+    xp, (columns, width, rows) = library_of(features), features.shape
+    share, scores = observed.astype(np.float32), xp.empty((columns, columns), np.float32)
 
-    def squared_products(source: Any, tile: tuple[slice, slice]) -> Any:
+    def products(source: Any, tile: tuple[slice, slice]) -> Any:
+        """As (feature, left column, feature, right column)."""
+        count = source.shape[1]
         left, right = (source[span].transpose(1, 0, 2).reshape(-1, source.shape[2]) for span in tile)
-        squares = _product(left, left if tile[0] == tile[1] else right)
-        squares *= squares
-        return squares.reshape(source.shape[1], len(left) // source.shape[1], source.shape[1], -1)
+        return _product(left, left if tile[0] == tile[1] else right).reshape(count, len(left) // count, count, -1)
 
-    def evidence(squares: Any, present: Any) -> Any:
-        """Chernoff's bound turns a block's χ² into the square of a z-score with about the same tail."""
-        degrees = len(squares) ** 2
-        ratio = xp.maximum(squares.sum(0).sum(1) / (present * degrees), 1.0)
-        return degrees * (ratio - 1 - xp.log(ratio)) + 1
+    def evidence(block: Any, present: Any) -> Any:
+        """Square the block. Chernoff's bound turns its χ² into the square of a z-score with about the same tail."""
+        block *= block
+        ratio = xp.maximum(block.sum(0).sum(1) / (present * len(block) ** 2), 1.0)
+        return len(block) ** 2 * (ratio - 1 - xp.log(ratio)) + 1
 
     def fill(_: None, tile: tuple[slice, slice]) -> None:
-        squares, present = squared_products(narrow, tile), share[tile[0]][:, None] * share[tile[1]]
-        best = xp.maximum(xp.maximum(squares[0, :, 0], squares[1, :, 1] - 2) / present, evidence(squares, present))
-        best = xp.maximum(best, evidence(squared_products(wide, tile), present * (len(some_rows) / rows)))
+        wide, present = products(features[..., :few_rows], tile), share[tile[0]][:, None] * share[tile[1]]
+        narrow = products(features[:, :LEADING_FEATURES, few_rows:], tile) if few_rows < rows else 0
+        narrow += wide[:LEADING_FEATURES, :, :LEADING_FEATURES]
+        best = xp.maximum(evidence(narrow, present), evidence(wide, present * (few_rows / rows)))
+        best = xp.maximum(best, xp.maximum(narrow[0, :, 0], narrow[1, :, 1] - 2) / present)
         scores[tile[0], tile[1]], scores[tile[1], tile[0]] = best, best.T
 
     def deepen(source: Any, tile: tuple[slice, slice]) -> None:
         present = share[tile[0]][:, None] * share[tile[1]]
-        best = xp.maximum(scores[tile[0], tile[1]], evidence(squared_products(source, tile), present))
+        best = xp.maximum(scores[tile[0], tile[1]], evidence(products(source, tile), present))
         scores[tile[0], tile[1]], scores[tile[1], tile[0]] = best, best.T
 
     def choose(_: None, block: range) -> np.ndarray:
         return to_host(xp.argpartition(-scores[block.start : block.stop], keep - 1, axis=1)[:, :keep])
 
-    pool = workers.local() if xp is np else Workers(1)
-    tiles, diagonal = _tiles(columns, (HOST_TILE if xp is np else DEVICE_TILE) // width), xp.arange(columns)
+    pool, side = _tiling(xp, workers)
+    tiles, diagonal = _tiles(columns, side // width), xp.arange(columns)
     pool.map(fill, None, tiles, "Screening")
     scores[diagonal, diagonal] = -1.0
     lonely = to_host(scores.max(1)) < 5 * np.log(columns)
-    if len(some_rows) < rows and lonely.mean() > LONELY_SHARE:
-        pool.map(deepen, xp.asarray(features[:, : affordable_breadth(columns, rows)]), tiles, "Screening")
+    if few_rows < rows and lonely.mean() > LONELY_SHARE:
+        pool.map(deepen, features[:, : affordable_breadth(columns, rows)], tiles, "Screening")
         scores[diagonal, diagonal] = -1.0
-    return np.sort(np.concatenate(pool.map(choose, None, pool.blocks(columns, 512))), axis=1)
+    pool, blocks = share_out(xp, workers, columns, columns, HOST_TILE**2)
+    return np.sort(np.concatenate(pool.map(choose, None, blocks)), axis=1)

@@ -1,58 +1,65 @@
 """Probes: the few functions that each column shows to the others while statistics are being learned."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import eval_hermitenorm, factorial
 
+from expx.devices import library_of, to_host
 from expx.kernels import kernel
 from expx.statistics.dictionary import Dictionary, evaluate
 from expx.statistics.evidence import dot, remove
+from expx.statistics.listening import Shown
 from expx.workers import Workers
 
 PROBE_LIMIT = 2.5  # Probes are clipped, or two columns' extreme rows could meet by chance and pass for a shape.
 LEAST_VARIANCE = 0.25
 EXPECTED_DEGREE = 3.0
-HERMITE_ORDERS = np.arange(1, 6)
+HERMITE_ORDERS = 5
 
 
 class Probes(NamedTuple):
-    """For (p, shown) probes: their coefficients, the chance that each acts on a given column, and their values.
+    """For (p, shown) probes: their coefficients, and the chance that each acts on a given column.
 
     `hermite` (p, shown, orders) expands them in Hermite polynomials of the normal score.
     """
 
     directions: np.ndarray
     chance: np.ndarray
+    log_chance: np.ndarray
     hermite: np.ndarray
-    values: np.ndarray
 
 
-def hermite_projector(dictionary: Dictionary) -> np.ndarray:
+def hermite_projector(dictionary: Dictionary) -> Any:
     """(p, states, orders): multiplying a tabulated function by it gives the function's Hermite coefficients."""
-    polynomials = eval_hermitenorm(HERMITE_ORDERS, dictionary.score[..., None]) / np.sqrt(factorial(HERMITE_ORDERS))
-    return np.asarray(dictionary.mass[..., None] * polynomials)
+    terms = [dictionary.mass, dictionary.mass * dictionary.score]
+    for order in range(1, HERMITE_ORDERS):
+        terms.append((dictionary.score * terms[-1] - order**0.5 * terms[-2]) / (order + 1) ** 0.5)
+    return library_of(dictionary.mass).stack([term.astype(np.float32) for term in terms[1:]], axis=2)
 
 
 def show_probes(
     dictionary: Dictionary,
     directions: np.ndarray,
     chance: np.ndarray,
-    projector: np.ndarray,
-    position: np.ndarray,
-    scale: np.ndarray,
+    projector: Any,
+    position: Any,
+    scale: Any,
     workers: Workers,
-) -> Probes:
+) -> tuple[Probes, Shown]:
     """Clip, standardise and evaluate the probes."""
-    columns, shown = chance.shape
-    tables, mass = dictionary.tabulate(directions).clip(-PROBE_LIMIT, PROBE_LIMIT), dictionary.mass[..., None]
+    xp, (columns, shown) = library_of(position), chance.shape
+    tables = dictionary.tabulate(directions).clip(-PROBE_LIMIT, PROBE_LIMIT)
+    mass = dictionary.mass.astype(np.float32)[..., None]
     tables -= tables @ mass
     variance = tables**2 @ mass
     # What clipping all but erases rests on a row or two. Only a normal score may, as that of a rare event does.
-    sound = (variance > LEAST_VARIANCE) | (np.abs(directions @ dictionary.landmarks[:, 0, :, None]) > 0.99)
-    tables *= sound / np.sqrt(variance + 1e-12)
+    is_score = xp.asarray(np.abs(directions @ dictionary.landmarks[:, 0, :, None]) > 0.99)
+    tables *= ((variance > LEAST_VARIANCE) | is_score) / xp.sqrt(variance + 1e-12)
     values = evaluate(tables, np.full(columns, shown), position, scale, workers)
-    return Probes(directions, chance * min(0.3, EXPECTED_DEGREE / columns), tables @ projector, values)
+    squares = (values[:, None] @ values[..., None]).ravel()
+    chance = chance * min(0.3, EXPECTED_DEGREE / columns)
+    hermite = to_host(tables @ projector).astype(float)
+    return Probes(directions, chance, np.log(chance), hermite), Shown(tables, values, scale, squares)
 
 
 @kernel

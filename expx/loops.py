@@ -1,0 +1,117 @@
+"""Inner loops over rows, shared by the kernels of several steps."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from expx.kernels import kernel
+
+VECTOR = 16
+ROWS_PER_SUM = 2048  # Longer float32 sums lose digits, and leave the cache.
+
+
+def _add_scaled(_: Any, target: Any, at: Any, source: Any, start: Any, scale: Any) -> Any:
+    """target[at:at + VECTOR] += scale · source[start:start + VECTOR], on flat positions in float32 arrays.
+
+    Left to itself, the compiler does not vectorise a loop this short.
+    """
+    if any(array.dtype != types.float32 or array.layout != "C" for array in (target, source)):
+        return None
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, lanes = ir.VectorType(ir.FloatType(), VECTOR), ir.VectorType(ir.IntType(32), VECTOR)
+
+        def address(k: int) -> Any:
+            data = context.make_array(signature.args[k])(context, builder, arguments[k]).data
+            return builder.bitcast(builder.gep(data, [arguments[k + 1]]), vector.as_pointer())
+
+        first = builder.insert_element(vector(None), arguments[4], ir.IntType(32)(0))
+        scales = builder.shuffle_vector(first, first, lanes(None))
+        product = builder.fmul(scales, builder.load(address(2), align=4), flags=["contract"])
+        total = builder.fadd(builder.load(address(0), align=4), product, flags=["contract"])
+        builder.store(total, address(0), align=4)
+
+    return types.void(target, types.intp, source, types.intp, types.float32), build
+
+
+add_scaled: Any = intrinsic(_add_scaled)
+
+
+@kernel
+def aligned_zeros(size: int) -> np.ndarray:
+    """Float32 zeros that start on a cache line, so that no vector straddles two."""
+    room = np.zeros(size + VECTOR, np.float32)
+    skip = (-np.int64(room.ctypes.data) // 4) % VECTOR
+    return room[skip : skip + size]
+
+
+@kernel
+def interpolate_rows(tables: np.ndarray, position: np.ndarray, scale: np.ndarray, out: np.ndarray) -> None:
+    """Fill row k of `out` with tables[k] at each position, times that position's scale; 0 where it is negative."""
+    below, lower, upper = (
+        np.empty(ROWS_PER_SUM, np.uint32),
+        np.empty(ROWS_PER_SUM, np.float32),
+        np.empty(ROWS_PER_SUM, np.float32),
+    )
+    for first in range(0, len(position), ROWS_PER_SUM):
+        here, scales = position[first : first + ROWS_PER_SUM], scale[first:]
+        for i in range(len(here)):
+            where, share = max(here[i], np.float32(0.0)), scales[i] * np.float32(here[i] >= 0)
+            below[i], upper[i] = np.int32(where), (where - np.floor(where)) * share
+            lower[i] = share - upper[i]
+        for k in range(len(out)):
+            row = out[k, first:]
+            for i in range(len(here)):
+                row[i] = lower[i] * tables[k, below[i]] + upper[i] * tables[k, below[i] + np.uint32(1)]
+
+
+@kernel
+def weighted_gram(rows: np.ndarray, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Σ_i weights[i] · rows[j, i] · rows[k, i] for j and k in `chosen`.
+
+    For a few dozen rows, BLAS spends longer in gathering and packing them than this does in all.
+    """
+    count = len(chosen)
+    sums, index = np.zeros((count + 3, count + 3)), np.empty(count + 3, np.uint64)
+    for j in range(count + 3 if count else 0):
+        index[j] = chosen[min(j, count - 1)]
+    for first in range(0, len(weights), ROWS_PER_SUM):
+        start, stop = np.uint64(first), np.uint64(min(first + ROWS_PER_SUM, len(weights)))
+        for j in range(0, count, 3):
+            for k in range(0, j + 1, 3):
+                a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = np.float32(0.0)
+                ja, jb, jc, k0, k1, k2 = index[j], index[j + 1], index[j + 2], index[k], index[k + 1], index[k + 2]
+                for i in range(start, stop):
+                    a, b, c = rows[ja, i] * weights[i], rows[jb, i] * weights[i], rows[jc, i] * weights[i]
+                    x, y, z = rows[k0, i], rows[k1, i], rows[k2, i]
+                    a0, a1, a2 = a0 + a * x, a1 + a * y, a2 + a * z
+                    b0, b1, b2 = b0 + b * x, b1 + b * y, b2 + b * z
+                    c0, c1, c2 = c0 + c * x, c1 + c * y, c2 + c * z
+                for at, total in enumerate((a0, a1, a2, b0, b1, b2, c0, c1, c2)):
+                    sums[j + at // 3, k + at % 3] += total
+    result = np.empty((count, count))
+    for j in range(count):
+        for k in range(count):
+            result[j, k] = sums[max(j, k), min(j, k)]
+    return result
+
+
+@kernel
+def add_rows(weights: np.ndarray, chosen: np.ndarray, rows: np.ndarray, first: int, out: np.ndarray) -> None:
+    """out += weights · rows[chosen, first:], skipping the weights that are zero."""
+    t = u = v = w = np.uint64(0)
+    a = b = c = d = np.float32(0.0)
+    waiting, start = 0, np.uint64(first)
+    for j in range(len(chosen)):
+        if weights[j] != 0:
+            t, u, v, w, a, b, c, d = np.uint64(chosen[j]), t, u, v, np.float32(weights[j]), a, b, c
+            waiting += 1
+        if waiting == 4 or (waiting and j == len(chosen) - 1):  # Four rows at a time keep the memory busy.
+            for i in range(np.uint64(len(out))):
+                at = start + i
+                out[i] += a * rows[t, at] + b * rows[u, at] + c * rows[v, at] + d * rows[w, at]
+            waiting = 0
+            a = b = c = d = np.float32(0.0)
