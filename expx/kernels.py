@@ -17,6 +17,7 @@ _SHARED = Path(__file__).with_name("loops.py")
 # Every fast-math flag but "nnan" and "ninf", which would let the compiler delete checks for missing cells.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
+    "no_cfunc_wrapper": True,
     "error_model": "numpy",
     "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"},
 }

@@ -115,3 +115,32 @@ def add_rows(weights: np.ndarray, chosen: np.ndarray, rows: np.ndarray, first: i
                 out[i] += a * rows[t, at] + b * rows[u, at] + c * rows[v, at] + d * rows[w, at]
             waiting = 0
             a = b = c = d = np.float32(0.0)
+
+
+@kernel
+def piecewise(nodes: np.ndarray, knots: int, values: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    """out[k, i] = values[:, k] at x[i]: linear between the first `knots` nodes, and constant beyond them.
+
+    The other nodes are atoms, with values of their own. NaN gives NaN.
+    """
+    below, part = np.empty(ROWS_PER_SUM, np.uint64), np.empty(ROWS_PER_SUM)
+    last = np.uint64(knots - 1)
+    for first in range(0, len(x), ROWS_PER_SUM):
+        here, left = x[first : first + ROWS_PER_SUM], knots - 1
+        below.fill(0)
+        while left > 1:  # Bisecting for all the rows in step leaves no branch to guess.
+            half = left // 2
+            for i in range(len(here)):
+                below[i] += np.uint64(half * (nodes[below[i] + np.uint64(half)] <= here[i]))
+            left -= half
+        for i in range(len(here)):
+            low, high = nodes[below[i]], nodes[min(below[i] + np.uint64(1), last)]
+            part[i] = 1.0 if here[i] >= high else 0.0 if here[i] <= low else (here[i] - low) / (high - low)
+        for k in range(len(out)):
+            row = out[k, first:]
+            for i in range(len(here)):
+                lower, upper = values[below[i], k], values[min(below[i] + np.uint64(1), last), k]
+                row[i] = upper if part[i] == 1.0 else lower + part[i] * (upper - lower)
+            for atom in range(knots, len(nodes)):
+                for i in range(len(here)):
+                    row[i] = values[atom, k] if here[i] == nodes[atom] else row[i]

@@ -1,9 +1,22 @@
-"""A stand-in for CuPy that computes with NumPy and, like CuPy, refuses to mix host and device arrays silently."""
+"""A stand-in for CuPy that computes with NumPy. Like CuPy, it refuses to mix host and device arrays silently, and
+its memory runs out. It also keeps count of what crosses between the two.
+"""
 
+import sys
+import weakref
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
+from scipy import special
+
+
+def install(monkeypatch, capacity):
+    """Make `import cupy` give a device with this many bytes of memory, and return it."""
+    cupy = StrictCupy(capacity)
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    monkeypatch.setitem(sys.modules, "cupyx.scipy.special", SimpleNamespace(ndtri=on_device(special.ndtri)))
+    return cupy
 
 
 def unwrap(value):
@@ -26,9 +39,11 @@ def on_device(function):
 
 class DeviceArray(NDArrayOperatorsMixin):
     def __init__(self, data):
-        self.data = data
+        self.data, self.cupy = data, sys.modules["cupy"]
+        self.cupy.allocate(data if data.base is None else data.base)
 
     def get(self):
+        self.cupy.downloads.append(self.data.shape)
         return self.data.copy()
 
     def __array__(self, *args, **kwargs):
@@ -57,12 +72,38 @@ class DeviceArray(NDArrayOperatorsMixin):
 
 
 class StrictCupy(ModuleType):
-    def __init__(self, free_bytes=1 << 30):
+    """`uploads` and `downloads` list the shapes of the arrays that were copied."""
+
+    def __init__(self, capacity):
         super().__init__("cupy")
-        self.cuda = SimpleNamespace(is_available=lambda: True, Device=lambda: SimpleNamespace(mem_info=(free_bytes, 0)))
+        self.capacity, self.used, self.held, self.uploads, self.downloads = capacity, 0, set(), [], []
+        self.cuda = SimpleNamespace(
+            is_available=lambda: True, Device=lambda: SimpleNamespace(mem_info=(capacity - self.used, capacity))
+        )
+        self.linalg = SimpleNamespace(
+            **{name: on_device(getattr(np.linalg, name)) for name in ("eigh", "eigvalsh", "inv", "solve")}
+        )
+
+    def get_default_memory_pool(self):
+        return SimpleNamespace(free_bytes=lambda: 0)
+
+    def allocate(self, array):
+        if array.nbytes > 1000 and id(array) not in self.held:
+            if self.used + array.nbytes > self.capacity:
+                raise MemoryError(f"Out of device memory for an array of shape {array.shape}.")
+            self.held.add(id(array))
+            self.used += array.nbytes
+            weakref.finalize(array, self.release, id(array), array.nbytes)
+
+    def release(self, key, size):
+        self.held.remove(key)
+        self.used -= size
 
     def asarray(self, value, dtype=None):
-        return DeviceArray(np.array(value.data if isinstance(value, DeviceArray) else value, dtype=dtype))
+        if isinstance(value, DeviceArray):
+            return DeviceArray(np.asarray(value.data, dtype=dtype))
+        self.uploads.append(np.shape(value))
+        return DeviceArray(np.array(value, dtype=dtype))
 
     def __getattr__(self, name):
         if name.startswith("__"):

@@ -5,12 +5,16 @@ smooth, and quadratic if that field is Gaussian. So C is the marginal's estimate
 cosines of the rank for what the model does not describe exactly.
 """
 
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from expx.density.layout import tasks
 from expx.density.marginal import Marginal
+from expx.density.ragged import Ragged, matrix, ragged, vector
+from expx.kernels import kernel
+from expx.workers import Workers
 
 MAX_QUADRATIC_STATISTICS = 6
 MAX_COSINES = 8
@@ -18,56 +22,126 @@ MAX_COSINES = 8
 POLYNOMIAL_SCALE = 3.0
 LEVEL_SCALE = 3.0
 SMOOTH_SCALE = 0.3
+NODES_PER_TASK = 1e4
 
-_pairs = cache(np.triu_indices)
 
+class Families(NamedTuple):
+    """Column s has the log masses `offset` + γ·`basis`, where γ has a standard normal prior.
 
-@dataclass(frozen=True)
-class BaseFamily:
-    """A column's log masses are `offset + basis @ γ`, where γ has a standard normal prior.
-
-    `sharpness` is the largest conditional precision that the column's statistics are expected to have.
+    They lie around its marginal, which has `counts` and `log_mass` at the nodes where `tables` holds its statistics.
+    `sharpness` is the largest conditional precision that those are expected to have.
     """
 
-    offset: np.ndarray
-    basis: np.ndarray
-    sharpness: float
+    tables: Ragged
+    counts: Ragged
+    log_mass: Ragged
+    offset: Ragged
+    basis: Ragged
+    sharpness: np.ndarray
 
 
-def fixed_family(marginal: Marginal, connected: bool) -> BaseFamily:
+def _flattened(marginals: Sequence[Marginal]) -> tuple[Ragged, Ragged, Ragged]:
+    counts = ragged([marginal.counts for marginal in marginals])
+    log_mass = counts._replace(data=np.concatenate([marginal.log_mass for marginal in marginals]))
+    return ragged([marginal.grid.statistic.values for marginal in marginals]), counts, log_mass
+
+
+def fixed_families(marginals: Sequence[Marginal], connected: np.ndarray) -> Families:
     """Only θ_s is free, and an isolated column has it already."""
-    table = marginal.grid.statistic.values
-    return BaseFamily(marginal.log_mass, 100 * table if connected else table[:, :0], 100.0)
+    tables, counts, log_mass = _flattened(marginals)
+    basis = ragged([100 * tables(s).T[: None if linked else 0] for s, linked in enumerate(connected)])
+    return Families(tables, counts, log_mass, log_mass, basis, np.full(len(marginals), 100.0))
 
 
-def learned_family(marginal: Marginal, precision: np.ndarray, connected: bool) -> BaseFamily:
-    """The family around the base measure that a Gaussian field, of conditional `precision`, would call for."""
-    grid, log_mass = marginal.grid, marginal.log_mass
-    table = grid.statistic.values
-    if not connected:
-        return BaseFamily(log_mass, table[:, :0], 1.0)
-    size, roots = table.shape[1], np.sqrt(precision.diagonal())
-    offset = log_mass - ((table @ precision - table) * table).sum(axis=1) / 2
-    parts = [table * (POLYNOMIAL_SCALE * roots)]
-    if size <= MAX_QUADRATIC_STATISTICS:
-        a, b = _pairs(size)
-        parts.append(table[:, a] * table[:, b] * (roots[a] * roots[b]))
-    if grid.measure == "levels":
-        parts.append(LEVEL_SCALE * np.eye(grid.size))
-    else:
-        count, mass = len(grid.knots), np.exp(log_mass)
-        rank = (mass[:count].cumsum() - mass[:count] / 2) / mass[:count].sum()
-        frequencies = np.arange(1, min(MAX_COSINES, 1 + int(marginal.counts.sum() ** 0.25)) + 1)
-        smooth = np.zeros((grid.size, len(frequencies) + 1))
-        smooth[:count, 1:] = np.cos(np.pi * rank[:, None] * frequencies) / np.sqrt(frequencies)
-        density = log_mass[:count] - np.log(grid.weights[:count])
-        smooth[:count, 0] = np.maximum(density - density.max(), -20)
-        parts.append(SMOOTH_SCALE * smooth)
-        if size == 1:
-            parts.append(SMOOTH_SCALE * roots * np.hstack([np.hypot(table, 0.5), table * np.abs(table) / 2]))
-        if grid.size > count:
-            parts.append(LEVEL_SCALE * np.eye(grid.size)[:, count:])
-    basis = np.concatenate(parts, axis=1)
+def learned_families(
+    marginals: Sequence[Marginal], precisions: Ragged, connected: np.ndarray, workers: Workers
+) -> Families:
+    """The families around the base measures that a Gaussian field, of conditional `precisions`, would call for."""
+    tables, counts, log_mass = _flattened(marginals)
+    weights = counts._replace(data=np.concatenate([marginal.grid.weights for marginal in marginals]))
+    # The nodes of a column of levels are all free, as atoms are.
+    knots = np.array([len(each.grid.knots) * (each.grid.measure != "levels") for each in marginals])
+    families = Families(
+        tables, counts, log_mass, counts._replace(data=log_mass.data.copy()), tables, np.ones(len(knots))
+    )
+
+    def build(_: None, run: range) -> list[np.ndarray]:
+        return _bases(families, weights, knots, precisions, connected, run.start, run.stop)
+
+    parts = workers.map(build, None, tasks(counts.lengths, NODES_PER_TASK))
+    return families._replace(basis=ragged([basis for part in parts for basis in part]))
+
+
+@kernel
+def _bases(
+    families: Families, weights: Ragged, knots: np.ndarray, precisions: Ragged, connected: np.ndarray,
+    start: int, stop: int,
+) -> list[np.ndarray]:  # fmt: skip
+    """The basis of each column. Its offset and sharpness are set on the way."""
+    result = []
+    for s in range(start, stop):
+        table, precision, log_mass = matrix(families.tables, s), matrix(precisions, s), vector(families.log_mass, s)
+        (nodes, size), offset, rows = table.shape, vector(families.offset, s), 0.0
+        if not connected[s]:
+            result.append(np.zeros((0, nodes)))
+            continue
+        for k in range(nodes):
+            rows += vector(families.counts, s)[k]
+            for a in range(size):
+                for b in range(size):
+                    offset[k] -= 0.5 * table[k, a] * (precision[a, b] - (a == b)) * table[k, b]
+                families.sharpness[s] = max(families.sharpness[s], precision[a, a])
+        cosines = min(MAX_COSINES, 1 + int(rows**0.25))
+        result.append(_basis(table, precision, log_mass, vector(weights, s), knots[s], cosines))
+    return result
+
+
+@kernel
+def _basis(
+    table: np.ndarray, precision: np.ndarray, log_mass: np.ndarray, weights: np.ndarray, knots: int, cosines: int
+) -> np.ndarray:
+    nodes, size = table.shape
+    basis = np.zeros((size + MAX_QUADRATIC_STATISTICS**2 + cosines + 3 + nodes - knots, nodes))
+    mass, density, on_knots, peak = np.empty(nodes), np.empty(knots), 0.0, -np.inf
+    for k in range(nodes):
+        mass[k] = np.exp(log_mass[k])
+    for k in range(knots):
+        density[k] = log_mass[k] - np.log(weights[k])
+        on_knots, peak = on_knots + mass[k], max(peak, density[k])
+    at, below = 0, 0.0
+    for k in range(nodes):
+        at = size
+        for a in range(size):
+            basis[a, k] = POLYNOMIAL_SCALE * np.sqrt(precision[a, a]) * table[k, a]
+            for b in range(a, size if size <= MAX_QUADRATIC_STATISTICS else 0):
+                basis[at, k] = np.sqrt(precision[a, a] * precision[b, b]) * table[k, a] * table[k, b]
+                at += 1
+        if k < knots:
+            basis[at, k] = SMOOTH_SCALE * max(density[k] - peak, -20.0)
+            first = np.cos(np.pi * (below + mass[k] / 2) / on_knots)
+            wave, previous, below = first, 1.0, below + mass[k]
+            for frequency in range(1, cosines + 1):
+                basis[at + frequency, k] = SMOOTH_SCALE * wave / np.sqrt(frequency)
+                wave, previous = 2 * first * wave - previous, wave
+        at += (1 + cosines) * (knots > 0)
+        if knots and size == 1:
+            scale, value = SMOOTH_SCALE * np.sqrt(precision[0, 0]), table[k, 0]
+            basis[at, k], basis[at + 1, k] = scale * np.sqrt(value**2 + 0.25), scale * value * abs(value) / 2
+            at += 2
+        if k >= knots:
+            basis[at + k - knots, k] = LEVEL_SCALE
     # A constant changes no conditional, and centring keeps single precision for what does.
-    basis -= np.exp(log_mass) @ basis
-    return BaseFamily(offset, basis, float(precision.diagonal().max()))
+    return centred(basis[: at + nodes - knots], mass)
+
+
+@kernel
+def centred(functions: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """Each row less its mean under `mass`."""
+    result = np.empty(functions.shape)
+    for j in range(len(functions)):
+        mean = 0.0
+        for k in range(len(mass)):
+            mean += mass[k] * functions[j, k]
+        for k in range(len(mass)):
+            result[j, k] = functions[j, k] - mean
+    return result

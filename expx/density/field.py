@@ -8,8 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from expx.density.grid import Grid
-from expx.density.layout import Packed, Wiring, adjacency, offsets, pack, wire
+from expx.density.layout import Packed, Wiring, adjacency, pack, wire
 from expx.density.loops import log_partitions
+from expx.density.ragged import offsets
 
 _LAYOUT = ("wiring", "packed", "neighbours", "node_start", "reference_log_partitions")
 

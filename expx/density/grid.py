@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from expx.density.knots import on_knots, refine, trapezoid
 from expx.statistics.function import Statistic
 
 Measure = Literal["line", "counts", "levels", "empty"]
@@ -43,28 +44,24 @@ class Grid:
         return np.concatenate([self.knots, self.statistic.atoms])
 
     @cached_property
+    def rule(self) -> np.ndarray:
+        """The `widths`, `points` and `weights` of the nodes."""
+        return trapezoid(self.knots, self.size, self.measure in ("line", "counts"), self.measure != "line", self.tails)
+
+    @property
     def widths(self) -> np.ndarray:
         """The measure strictly between each node and the next."""
-        widths = np.zeros(self.size)
-        if self.measure in ("line", "counts"):
-            widths[: len(self.knots) - 1] = self.knots[1:] - self.knots[:-1] - (self.measure == "counts")
-        return widths
+        return self.rule[0]
 
-    @cached_property
+    @property
     def points(self) -> np.ndarray:
-        """The measure of each node itself. The statistic is constant along a tail, so the end knot stands for it."""
-        points = np.ones(self.size)
-        points[: len(self.knots)] = self.measure != "line"
-        points[0] += self.tails[0, 0]
-        points[len(self.knots) - 1] += self.tails[1, 0]
-        return points
+        """The measure of each node itself, with the tail beyond it."""
+        return self.rule[1]
 
-    @cached_property
+    @property
     def weights(self) -> np.ndarray:
         """The weight of each node in the trapezoid rule."""
-        weights = self.points + self.widths / 2
-        weights[1:] += self.widths[:-1] / 2
-        return weights
+        return self.rule[2]
 
     def curve(self, heights: np.ndarray, x: np.ndarray) -> np.ndarray:
         """At `x`, the log-density that has `heights` at the nodes."""
@@ -112,13 +109,13 @@ class Grid:
                 values[at] += (2 * side - 1) * (np.ceil(distance) if self.measure == "counts" else distance)
         return values
 
-    def refined(self, parts: np.ndarray | int) -> "Grid":
+    def refined(self, parts: int) -> "Grid":
         """The same grid with each interval between knots cut into equal `parts`."""
         if self.measure not in ("line", "counts"):
             return self
-        knots = subdivide(self.knots, parts)
-        knots = np.unique(np.rint(knots) if self.measure == "counts" else knots)
-        return replace(self, statistic=on_knots(self.statistic, knots))
+        knots = refine(self.knots, np.full(len(self.knots) - 1, parts), self.measure == "counts")
+        values = on_knots(self.knots, self.statistic.values, knots)
+        return replace(self, statistic=Statistic(knots, values, self.statistic.atoms))
 
     def carry(self, heights: np.ndarray, finer: "Grid") -> np.ndarray:
         """`heights` at the nodes of a refinement of this grid."""
@@ -148,21 +145,3 @@ class Grid:
 def log_one_plus(distance: np.ndarray, scale: float) -> np.ndarray:
     """log(1 + distance / scale), where the quotient may overflow."""
     return np.log(distance + scale) - np.log(scale)
-
-
-def subdivide(cuts: np.ndarray, parts: np.ndarray | int) -> np.ndarray:
-    """`cuts`, with each interval between them cut into equal `parts`."""
-    ends = np.zeros(len(cuts))
-    ends[1:] = parts
-    ends = ends.cumsum()
-    return np.interp(np.arange(ends[-1] + 1), ends, cuts)
-
-
-def on_knots(statistic: Statistic, knots: np.ndarray) -> Statistic:
-    """The same statistic, held at other knots."""
-    count = len(statistic.knots)
-    values = np.empty((len(knots) + len(statistic.atoms), statistic.size))
-    values[len(knots) :] = statistic.values[count:]
-    for a in range(statistic.size):
-        values[: len(knots), a] = np.interp(knots, statistic.knots, statistic.values[:count, a])
-    return Statistic(knots, values, statistic.atoms)

@@ -1,7 +1,6 @@
 """A pairwise model as flat arrays, which is how the compiled loops see it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from expx.density.grid import Grid
+from expx.density.ragged import offsets, runs
 
 
 class Packed(NamedTuple):
@@ -32,8 +32,15 @@ class Packed(NamedTuple):
     shift: np.ndarray
 
 
-@dataclass(frozen=True)
-class Wiring:
+class Rows(NamedTuple):
+    """The statistics of each row, as (statistics, rows), padded to whole blocks of lanes with rows of weight zero."""
+
+    features: np.ndarray
+    weights: np.ndarray
+    observed: np.ndarray
+
+
+class Wiring(NamedTuple):
     """Where the edges' blocks, laid end to end in one vector θ, stand in the symmetric coupling matrix.
 
     Entry j of θ couples statistics `rows[j]` and `columns[j]` and belongs to edge `edge[j]`. The sparse matrix
@@ -48,6 +55,16 @@ class Wiring:
     parameter: np.ndarray
     indices: np.ndarray
     indptr: np.ndarray
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """How many statistics each column has."""
+        return np.diff(self.first)
+
+    @property
+    def fan_in(self) -> np.ndarray:
+        """How many statistics each column's neighbours have."""
+        return np.diff(self.indptr[self.first]) // np.maximum(self.sizes, 1)
 
     def matrix(self, theta: np.ndarray) -> sparse.csr_array:
         return sparse.csr_array((theta[self.parameter], self.indices, self.indptr), shape=(self.first[-1],) * 2)
@@ -65,18 +82,13 @@ class Wiring:
         return slice(self.indptr[self.first[s]], self.indptr[self.first[s + 1]])
 
 
-def offsets(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
-    """Where each of several runs starts when they are laid end to end, and where the last one stops."""
-    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
-
-
 def wire(sizes: Sequence[int], edges: np.ndarray) -> Wiring:
     """Lay out the edges between columns that have `sizes` statistics."""
     first = offsets(sizes)
     heights, lengths = np.diff(first)[edges.T]
     block_start = offsets(heights * lengths)
-    edge = np.repeat(np.arange(len(edges)), heights * lengths)
-    row, column = np.divmod(np.arange(len(edge)) - block_start[edge], lengths[edge])
+    edge, place = runs(heights * lengths)
+    row, column = np.divmod(place, lengths[edge])
     rows, columns = first[edges[edge, 0]] + row, first[edges[edge, 1]] + column
     both_rows, both_columns = np.concatenate([rows, columns]), np.concatenate([columns, rows])
     order = np.lexsort((both_columns, both_rows))
@@ -85,13 +97,12 @@ def wire(sizes: Sequence[int], edges: np.ndarray) -> Wiring:
 
 
 def pack(grids: Sequence[Grid], wiring: Wiring) -> Packed:
-    weights = np.concatenate([grid.weights for grid in grids])
-    widths = np.concatenate([grid.widths for grid in grids])
+    widths, points, weights = np.concatenate([grid.rule for grid in grids], axis=1)
     following = np.where(widths > 0, np.roll(weights, -1), weights)
     tables = [grid.statistic.values.T.ravel() for grid in grids]
     shares = (
         np.concatenate(tables),
-        np.concatenate([grid.points for grid in grids]) / weights,
+        points / weights,
         widths / weights,
         widths / following,
         np.log(weights / following),

@@ -10,7 +10,7 @@ from numba import carray, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from expx.density.layout import Packed
+from expx.density.layout import Packed, Rows
 from expx.kernels import kernel
 
 Array = np.ndarray
@@ -161,11 +161,11 @@ def _interpolate(known: Array, step: Any, position: Array, out: Array) -> float:
 
 @kernel
 def conditional_loss(
-    packed: Packed, coupling: Array, log_mass: Array, features: Array, weights: Array, observed: Array,
+    packed: Packed, coupling: Array, log_mass: Array, data: Rows,
     start: int, stop: int, loss: Array, gradient: Array, expected: Array,
 ) -> None:  # fmt: skip
     """For columns start:stop add Σ w (A(η) − η·B) to `loss`, with its gradients in `coupling` and `log_mass`."""
-    indptr, indices = packed.indptr, packed.indices
+    indptr, indices, (features, weights, observed) = packed.indptr, packed.indices, data
     for s in range(start, stop):
         table, first = _table_of(packed, s), packed.first[s]
         low, high, size = packed.node_start[s], packed.node_start[s + 1], len(table)

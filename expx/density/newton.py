@@ -1,12 +1,13 @@
 """Minimising a convex sum of node losses: L-BFGS on a rough Hessian, made exact where progress is slow."""
 
-from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 
-from expx.density.layout import offsets
+from expx.density.layout import tasks
+from expx.density.ragged import Ragged, invert, matrix, offsets
 from expx.kernels import kernel
+from expx.workers import Workers
 
 # A position, with the loss and the gradient there.
 Point = tuple[np.ndarray, float, np.ndarray]
@@ -20,21 +21,24 @@ MEMORY = 10
 ROUGH_STEPS = 16
 EXACT_STEPS = 12
 FEW_STEPS = 5
+TASK_WORK = 1e7
 
 
 class Hessian:
-    """A diagonal plus overlapping dense blocks, block b on the parameters `members[b]`."""
+    """A diagonal plus overlapping dense blocks, whose parameters `members` lists block after block."""
 
-    def __init__(self, blocks: Sequence[np.ndarray], members: Sequence[np.ndarray], diagonal: np.ndarray) -> None:
-        self.members, self.starts = np.concatenate(members), offsets([len(block) for block in blocks])
-        self.diagonal = diagonal
-        own = np.concatenate([block.diagonal() for block in blocks])
-        whole = diagonal + np.bincount(self.members, own, len(diagonal))
+    def __init__(self, blocks: Ragged, members: np.ndarray, diagonal: np.ndarray, workers: Workers) -> None:
+        self.members, self.starts, self.diagonal = members, offsets(blocks.heights), diagonal
+        own = blocks.diagonals()
         # Additive Schwarz: invert each block together with the diagonal that the other blocks give its parameters.
-        outside = np.split(whole[self.members] - own, self.starts[1:-1])
-        inverses = (np.linalg.inv(block + np.diag(rest)) for block, rest in zip(blocks, outside, strict=True))
-        self.inverses = np.concatenate([inverse.ravel() for inverse in inverses])
-        self.blocks = np.concatenate([block.ravel() for block in blocks])
+        outside = (diagonal + np.bincount(members, own, len(diagonal)))[members] - own
+        inverses = blocks._replace(data=np.empty(len(blocks.data)))
+        workers.map(
+            lambda _, run: _invert_blocks(blocks, outside[self.starts[run.start] :], run.start, run.stop, inverses),
+            None,
+            tasks((blocks.heights + 20.0) ** 3, TASK_WORK),
+        )
+        self.blocks, self.inverses = blocks.data, inverses.data
 
     def solve(self, target: np.ndarray) -> np.ndarray:
         """Roughly solve H x = target by preconditioned conjugate gradients."""
@@ -130,6 +134,20 @@ def _quasi_newton(hessian: Hessian, history: list[tuple[np.ndarray, np.ndarray]]
     for (move, change), share in zip(history, reversed(shares), strict=True):
         result += (share - change @ result / (move @ change)) * move
     return result
+
+
+@kernel
+def _invert_blocks(blocks: Ragged, extra: np.ndarray, start: int, stop: int, out: Ragged) -> None:
+    """Invert some blocks, after adding to their diagonals, end to end, the numbers in `extra`."""
+    at = 0
+    for b in range(start, stop):
+        block, inverse = matrix(blocks, b), matrix(out, b)
+        for j in range(len(block)):
+            for k in range(len(block)):
+                inverse[j, k] = block[j, k]
+            inverse[j, j] += extra[at + j]
+        invert(inverse, inverse)
+        at += len(block)
 
 
 @kernel

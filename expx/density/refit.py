@@ -9,19 +9,19 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from expx.data import Kind, require_memory
-from expx.density.bases import fixed_family, learned_family
+from expx.density.bases import fixed_families, learned_families
 from expx.density.chains import redraw_gaps
-from expx.density.curvature import Node
 from expx.density.field import Field
 from expx.density.gaps import completion_rounds
-from expx.density.layout import Wiring, wire
+from expx.density.layout import Rows, Wiring, pack, wire
 from expx.density.loops import LANES
-from expx.density.marginal import Marginal, learn_marginal, poisson_marginal, recounted
+from expx.density.marginal import Marginal, learn_marginals, level_marginal, poisson_marginal, recounted, sorted_cells
 from expx.density.newton import approach, minimise
 from expx.density.pairwise import PairwiseModel
-from expx.density.pseudolikelihood import PseudoLikelihood, Rows
+from expx.density.pseudolikelihood import PseudoLikelihood
+from expx.density.ragged import Ragged, matrix, ragged, vector
 from expx.density.start import (
-    Regression,
+    Regressions,
     coarseness,
     edge_strengths,
     implied_precisions,
@@ -29,7 +29,9 @@ from expx.density.start import (
     regress,
     symmetric_start,
 )
-from expx.density.table import Result, each_column, weighted_rows
+from expx.density.table import Result, column_blocks, each_column, weighted_rows
+from expx.kernels import kernel
+from expx.loops import aligned_zeros, piecewise
 from expx.statistics.function import Statistic
 from expx.workers import Workers, single_threaded_blas
 
@@ -80,7 +82,7 @@ class _Refit:
         self.values, self.weights, self.kinds, self.edges = values, weights, kinds, edges
         self.base, self.workers = base, workers
         self.rng = np.random.default_rng(0)
-        self.thinned = len(values) > MAX_ROWS
+        self.thinned, self.count = len(values) > MAX_ROWS, min(len(values), MAX_ROWS)
         self.used = np.sort(self.rng.choice(len(values), MAX_ROWS, replace=False)) if self.thinned else slice(None)
 
     def each(self, task: Callable[[int], Result]) -> list[Result]:
@@ -94,13 +96,9 @@ class _Refit:
         rows = self.rows(statistics, wiring)
         discrete = [kind not in ("continuous", "zero_inflated") for kind in self.kinds]
         floors = [coarseness(*pair) for pair in zip(statistics, discrete, strict=True)]
-        rounds = completion_rounds(rows.observed[:, rows.weights > 0], self.edges[np.unique(wiring.edge)])
-
-        def column_regression(s: int) -> Regression:
-            return regress(wiring, s, rows.features, rows.weights * rows.observed[s], floors[s])
-
+        rounds = completion_rounds(rows.observed[:, : self.count], self.edges[np.unique(wiring.edge)])
         for left in range(rounds, -1, -1):
-            regressions = self.each(column_regression)
+            regressions = regress(wiring, rows, floors, self.workers)
             objective, marginals, x = self.problem(rows, wiring, statistics, regressions, fixed)
             excess = 0.0
             if left > 2:  # An early round only has to improve the redrawn cells.
@@ -115,16 +113,16 @@ class _Refit:
         if excess > FAILURE:
             message = "The joint model's fit did not converge, so its densities and edge weights may be inaccurate."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        scale = np.concatenate([_dispersion(marginal, self.base) for marginal in marginals])
+        scale = self.dispersion(marginals, wiring)
         strengths = edge_strengths(wiring, self.edges, theta / scale[wiring.rows] / scale[wiring.columns], regressions)
         # The Poisson model's base measure is part of what it claims, so it is not calibrated.
-        shares = np.zeros(0) if self.base == "poisson" else np.concatenate([marginal.shares for marginal in marginals])
+        shares = np.zeros(0) if self.base == "poisson" else _shares(marginals, reference)
         return PairwiseModel(_on_raw_values(field) if fixed else field, strengths, shares)
 
     def fixed_marginal(self, s: int) -> Marginal:
         """A Poisson or Ising column, with x standardised as its statistic."""
         x = self.values[:, s]
-        marginal = learn_marginal(x, self.weights, "binary", Statistic(np.zeros(1), np.zeros((1, 0))), np.zeros((0, 0)))
+        marginal = level_marginal(*sorted_cells(x, self.weights), Statistic(np.zeros(1), np.zeros((1, 0))))
         if marginal.grid.size == 1:
             return marginal
         if self.base == "ising" and marginal.grid.size > 2:
@@ -137,73 +135,73 @@ class _Refit:
         return replace(marginal, grid=replace(marginal.grid, statistic=statistic))
 
     def rows(self, statistics: Sequence[Statistic], wiring: Wiring) -> Rows:
-        n, p = min(len(self.values), MAX_ROWS), self.values.shape[1]
+        n, p, linked = self.count, self.values.shape[1], wiring.fan_in > 0
         padded = -(-n // LANES) * LANES
         require_memory(padded * (4.0 * wiring.first[-1] + p), "fitting the joint model")
-        rows = Rows(
-            np.zeros((wiring.first[-1], padded), np.float32), np.zeros(padded, np.float32), np.ones((p, padded), bool)
-        )
+        features = aligned_zeros(wiring.first[-1] * padded).reshape(-1, padded)
+        rows = Rows(features, np.zeros(padded, np.float32), np.repeat(linked[:, None], padded, axis=1))
         rows.weights[:n] = self.weights[self.used]
+        nodes = ragged(
+            [np.concatenate([each.knots, each.atoms]) if len(each.atoms) else each.knots for each in statistics]
+        )
+        knots, tables = np.array([len(each.knots) for each in statistics]), ragged([each.values for each in statistics])
 
-        def fill(s: int) -> None:
-            if not len(wiring.inputs(s)):
-                rows.observed[s] = False
-                return
-            x = np.array(self.values[self.used, s])
+        def fill(_: None, block: range) -> None:
+            x = np.array(self.values.T[block.start : block.stop, self.used], float, order="C")
             missing = np.isnan(x)
-            if missing.any():
-                rows.observed[s, :n] = ~missing
-                x[missing] = np.random.default_rng(s).choice(x[~missing], missing.sum()) if not missing.all() else 0
-            rows.features[wiring.own(s), :n] = statistics[s](x).T
+            for b in np.flatnonzero(missing.any(axis=1)).tolist():
+                s, seen = block[b], x[b, ~missing[b]]
+                rows.observed[s, :n] &= ~missing[b]
+                x[b, missing[b]] = np.random.default_rng(s).choice(seen, n - len(seen)) if len(seen) else 0
+            _fill_features(nodes, knots, tables, x, block.start, linked, wiring.first, features)
 
-        self.each(fill)
+        self.workers.map(fill, None, column_blocks((n, p)))
         return rows
 
     def problem(
-        self,
-        rows: Rows,
-        wiring: Wiring,
-        statistics: Sequence[Statistic],
-        regressions: list[Regression],
-        fixed: list[Marginal],
+        self, rows: Rows, wiring: Wiring, statistics: Sequence[Statistic], fits: Regressions, fixed: list[Marginal]
     ) -> tuple[PseudoLikelihood, list[Marginal], np.ndarray]:
         """The objective on the present completion of the rows, its marginals, and the least-squares start."""
-        connected = [len(fit.gram) > 0 for fit in regressions]
-        diagonal = np.concatenate([fit.precision.diagonal() for fit in regressions])
+        connected, diagonal = wiring.fan_in > 0, fits.precision.diagonals()
         if fixed:
             marginals, theta = fixed, np.zeros(len(wiring.edge))
-            families = [fixed_family(*pair) for pair in zip(marginals, connected, strict=True)]
-            diagonal = diagonal * np.concatenate([_dispersion(marginal, self.base) for marginal in fixed]) ** 2
+            families, diagonal = fixed_families(fixed, connected), diagonal * self.dispersion(fixed, wiring) ** 2
         else:
-            theta = symmetric_start(wiring, regressions)
-            precisions = implied_precisions(wiring, theta, regressions, 1.0)
-            marginals = self.each(
-                lambda s: learn_marginal(
-                    self.values[:, s],
-                    self.weights,
-                    self.kinds[s],
-                    statistics[s],
-                    precisions[s] - np.eye(len(precisions[s])),
-                )
-            )
-            families = [learned_family(*column) for column in zip(marginals, precisions, connected, strict=True)]
+            theta = symmetric_start(wiring, fits)
+            precisions = implied_precisions(wiring, theta, fits, 1.0)
+            marginals = learn_marginals(self.values, self.weights, self.kinds, statistics, precisions, self.workers)
+            families = learned_families(marginals, precisions, connected, self.workers)
         scale = diagonal[wiring.rows] * diagonal[wiring.columns]
         variance = FIXED_BASE_VARIANCE if fixed else prior_variances(wiring, theta**2 / scale, self.weights.sum())
-        precision = 1 / (variance * scale)
-        counted = marginals
         if self.thinned:
             counted = self.each(lambda s: recounted(marginals[s], self.values[self.used, s], self.weights[self.used]))
-        nodes = [Node(*column) for column in zip(counted, families, regressions, strict=True)]
-        objective = PseudoLikelihood(rows, wiring, nodes, precision, self.workers)
-        return objective, marginals, np.concatenate([theta, np.zeros(objective.basis.shape[1])])
+            families = families._replace(counts=ragged([marginal.counts for marginal in counted]))
+        packed = pack([marginal.grid for marginal in marginals], wiring)
+        objective = PseudoLikelihood(rows, wiring, packed, families, fits, 1 / (variance * scale), self.workers)
+        return objective, marginals, np.concatenate([theta, np.zeros(families.basis.heights.sum())])
+
+    def dispersion(self, marginals: Sequence[Marginal], wiring: Wiring) -> np.ndarray:
+        """For each statistic, the data's standard deviation over the one that the base measure allows."""
+        if self.base != "poisson":
+            return np.ones(wiring.first[-1])
+        return np.concatenate([np.exp(each.log_mass) @ each.grid.statistic.values**2 for each in marginals]) ** -0.5
 
 
-def _dispersion(marginal: Marginal, base: Base) -> np.ndarray:
-    """For each statistic, the data's standard deviation over the one that the base measure allows."""
-    statistic = marginal.grid.statistic
-    if base != "poisson" or not statistic.size:
-        return np.ones(statistic.size)
-    return 1 / np.sqrt(np.exp(marginal.log_mass) @ statistic.values**2)
+@kernel
+def _fill_features(
+    nodes: Ragged, knots: np.ndarray, tables: Ragged, x: np.ndarray, start: int, linked: np.ndarray,
+    first: np.ndarray, features: np.ndarray,
+) -> None:  # fmt: skip
+    for s in range(start, start + len(x)):
+        if linked[s]:
+            piecewise(vector(nodes, s), knots[s], matrix(tables, s), x[s - start], features[first[s] : first[s + 1]])
+
+
+def _shares(marginals: Sequence[Marginal], log_mass: np.ndarray) -> np.ndarray:
+    """The data's distribution over each column's nodes, with one row's worth of the smooth one."""
+    counts = ragged([marginal.counts for marginal in marginals])
+    totals = np.add.reduceat(counts.data, counts.starts[:-1])
+    return np.asarray((counts.data + np.exp(log_mass)) / np.repeat(totals + 1, counts.lengths))
 
 
 def _on_raw_values(field: Field) -> Field:

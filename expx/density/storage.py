@@ -9,9 +9,9 @@ from expx.density.estimate import Estimate
 from expx.density.field import Field
 from expx.density.gaussian import GaussianModel
 from expx.density.grid import Grid
-from expx.density.layout import offsets
 from expx.density.margins import Margin
 from expx.density.pairwise import PairwiseModel
+from expx.density.ragged import offsets
 from expx.density.warps import Warp
 from expx.statistics.function import Statistic
 

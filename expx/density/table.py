@@ -12,6 +12,7 @@ Result = TypeVar("Result")
 
 # Threads that work on shorter columns would only queue for the GIL.
 THREADED_ROWS = 5000
+CELLS_PER_TASK = 1e5
 LARGEST_MEAN_WEIGHT = 100.0
 
 
@@ -26,8 +27,12 @@ def weighted_rows(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, 
     return values, weights if total == weights.sum() else relative * (total / relative.sum())
 
 
+def column_blocks(shape: tuple[int, ...]) -> list[range]:
+    """The columns of a table of this shape, in blocks that are each worth a task."""
+    return tasks(np.full(shape[1], shape[0] + 1000), CELLS_PER_TASK)
+
+
 def each_column(task: Callable[[int], Result], shape: tuple[int, ...], workers: Workers) -> list[Result]:
     """[task(s) for every column s] of a table of this shape."""
-    n, p = shape
-    runs = tasks(np.full(p, n), 2e5) if n > THREADED_ROWS else [range(p)]
+    runs = column_blocks(shape) if shape[0] > THREADED_ROWS else [range(shape[1])]
     return [item for run in workers.local().map(lambda _, run: [task(s) for s in run], None, runs) for item in run]

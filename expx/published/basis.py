@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from expx.data import require_memory
+from expx.devices import library_of, share_out
 from expx.solver.likelihood import Likelihood
+from expx.workers import Workers
 
 QUADRATURE_NODES = 101
+CELLS_PER_TASK = 1 << 18
 FENCE = 1.0  # A robust range reaches at most this many 5%-to-95% spans beyond those quantiles.
 BASE_MEASURES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "uniform": np.zeros_like,
@@ -35,30 +39,40 @@ class CosineBasis:
     outside: np.ndarray
     means: np.ndarray
 
-    def cosines(self, column: int, x: np.ndarray) -> np.ndarray:
-        """The (size, len(x)) basis of one column, constant beyond its range."""
-        angle = np.pi * np.clip((x - self.low[column]) / (self.high[column] - self.low[column]), 0.0, 1.0)
-        result = np.empty((self.size + 1, len(x)))
-        result[0], result[1] = 1.0, np.cos(angle)
-        for k in range(2, self.size + 1):
-            result[k] = 2.0 * result[1] * result[k - 1] - result[k - 2]
-        return self.amplitude * result[1:]
+    def cosines(self, columns: slice, x: Any) -> Any:
+        """The (columns, size, n) basis at `x` (columns, n), on its device and constant beyond the ranges.
 
-    def filled_cosines(self, column: int, x: np.ndarray) -> np.ndarray:
-        """As `cosines`, with their means where `x` is missing."""
-        return np.where(np.isnan(x), self.means[column][:, None], self.cosines(column, x))
+        Where `x` is missing it holds its means.
+        """
+        xp, here = library_of(x), np.s_[columns, None]
+        low, width = xp.asarray(self.low[here]), xp.asarray((self.high - self.low)[here])
+        twice = 2.0 * xp.cos(np.pi * ((x - low) / width).clip(0.0, 1.0))
+        result, before = xp.empty((len(x), self.size, x.shape[1])), self.amplitude
+        result[:, 0] = 0.5 * self.amplitude * twice
+        for k in range(1, self.size):
+            result[:, k], before = twice * result[:, k - 1] - before, result[:, k - 1]
+        return xp.where(xp.isnan(x)[:, None], xp.asarray(self.means[columns, :, None]), result)
+
+    def of_column(self, column: int, x: np.ndarray) -> np.ndarray:
+        """The (size, len(x)) basis of one column."""
+        return np.asarray(self.cosines(slice(column, column + 1), x[None])[0])
 
     def log_base(self, column: int, x: np.ndarray) -> np.ndarray:
         """C(x) for one column."""
         return np.asarray(BASE_MEASURES[self.base_measure]((x - self.centre[column]) / self.scale[column]))
 
-    def features(self, values: np.ndarray) -> np.ndarray:
-        """The (p · size, n) cosines of a table."""
+    def features(self, values: np.ndarray, workers: Workers, xp: Any) -> Any:
+        """The (p · size, n) cosines of a table, on the array library `xp`."""
         rows, columns = values.shape
         require_memory(4 * values.size * (self.size + 2), f"A table of {rows:,} × {columns:,} on {self.size} cosines")
-        result = np.empty((columns, self.size, rows), np.float32)
-        for s, x in enumerate(values.T):
-            result[s] = self.filled_cosines(s, x)
+        result = xp.empty((columns, self.size, rows), np.float32)
+
+        def fill(_: None, block: range) -> None:
+            here = slice(block.start, block.stop)
+            result[here] = self.cosines(here, xp.asarray(values.T[here]))
+
+        pool, blocks = share_out(xp, workers, columns, self.size * rows, CELLS_PER_TASK)
+        pool.map(fill, None, blocks)
         return result.reshape(-1, rows)
 
     def quadrature(self) -> tuple[np.ndarray, np.ndarray]:
@@ -66,12 +80,13 @@ class CosineBasis:
         nodes = np.linspace(self.low, self.high, QUADRATURE_NODES, axis=1)
         rule = np.r_[0.5, np.ones(QUADRATURE_NODES - 2), 0.5] / (QUADRATURE_NODES - 1)
         log_measure = np.array([self.log_base(s, x) for s, x in enumerate(nodes)])
-        basis = np.repeat(self.cosines(0, nodes[0])[None], len(nodes), axis=0)
+        basis = np.repeat(self.of_column(0, nodes[0])[None], len(nodes), axis=0)
         return basis, log_measure + np.log(np.outer(self.high - self.low, rule))
 
-    def problem(self, values: np.ndarray, weights: np.ndarray) -> Likelihood:
+    def problem(self, values: np.ndarray, weights: np.ndarray, workers: Workers, xp: Any = np) -> Likelihood:
         """The published node problems on the rows that have weight."""
-        return Likelihood.on_rows(self.features, values, weights, *self.quadrature(), learns_statistic=True)
+        features = partial(self.features, workers=workers, xp=xp)
+        return Likelihood.on_rows(features, values, weights, *self.quadrature(), learns_statistic=True)
 
 
 def cosine_basis(values: np.ndarray, weights: np.ndarray, size: int, base_measure: str, domain: Any) -> CosineBasis:
@@ -95,7 +110,7 @@ def cosine_basis(values: np.ndarray, weights: np.ndarray, size: int, base_measur
     basis = CosineBasis(int(size), base_measure, float(amplitude), low, high, centre, scale, outside, means)
     for s, x in enumerate(values.T):
         seen = ~np.isnan(x)
-        means[s] = basis.cosines(s, x[seen]) @ weights[seen] / max(weights[seen].sum(), 1e-300)
+        means[s] = basis.of_column(s, x[seen]) @ weights[seen] / max(weights[seen].sum(), 1e-300)
     return basis
 
 

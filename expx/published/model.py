@@ -8,6 +8,7 @@ from scipy import sparse
 from expx.published.basis import CosineBasis
 from expx.solver.partition import interpolate, tabulate
 from expx.statistics.fixed import normal_scores
+from expx.workers import Workers
 
 ROWS_PER_BLOCK = 4096
 
@@ -25,7 +26,7 @@ class NodewiseModel:
         first, last = self.coef.indptr[node : node + 2]
         features, values = self.coef.indices[first:last], self.coef.data[first:last]
         inside = features // size == column
-        return np.asarray(values[inside] @ self.basis.cosines(column, x)[features[inside] % size])
+        return np.asarray(values[inside] @ self.basis.of_column(column, x)[features[inside] % size])
 
     def interaction(self, s: int, t: int, x_s: np.ndarray, x_t: np.ndarray) -> np.ndarray:
         """The edge's log-potential on two grids, averaged over its two conditionals."""
@@ -37,7 +38,7 @@ class NodewiseModel:
         size, columns = self.basis.size, values.shape[1]
         slope, covariance = np.empty((columns, size)), np.empty((columns, size, size))
         for s, x in enumerate(values.T):
-            cosines, score = self.basis.filled_cosines(s, x), np.nan_to_num(normal_scores(x[None], weights))
+            cosines, score = self.basis.of_column(s, x), np.nan_to_num(normal_scores(x[None], weights))
             moments = np.cov(np.r_[cosines, score], aweights=weights, ddof=0)
             slope[s], covariance[s] = moments[-1, :-1] / np.sqrt(moments[-1, -1] + 1e-12), moments[:-1, :-1]
 
@@ -58,7 +59,7 @@ class NodewiseModel:
 
     def _score_block(self, values: np.ndarray) -> np.ndarray:
         basis, result = self.basis, np.empty(values.shape)
-        features = basis.features(values)
+        features = basis.features(values, Workers(1), np)
         totals = self.coef @ features
         for s, (x, at_nodes, log_measure) in enumerate(zip(values.T, *basis.quadrature(), strict=True)):
             own = slice(s * basis.size, (s + 1) * basis.size)

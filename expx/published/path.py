@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from expx.data import Table
+from expx.devices import array_library
 from expx.intake import require_numbers, weighted_table
 from expx.published.basis import CosineBasis, cosine_basis
 from expx.solver.path import NodeProblems
@@ -24,7 +25,8 @@ def published_problems(
     Its cosines would be an intercept for every other node, which the published model otherwise lacks.
     """
     varies = np.array([_varies(x[~np.isnan(x)]) for x in table.values.T], dtype=np.int64)
-    return NodeProblems(basis.problem(table.values, weights), Penalty(varies), workers, device)
+    problem = basis.problem(table.values, weights, workers, array_library(device))
+    return NodeProblems(problem, Penalty(varies), workers, device)
 
 
 def _varies(x: np.ndarray) -> bool:

@@ -1,187 +1,179 @@
-"""A proximal-gradient solver that advances many nodes at once, on NumPy or CuPy arrays.
+"""A block of node problems on NumPy or CuPy arrays, solved many nodes at once by accelerated proximal gradient.
 
-It has no working sets: on a GPU one large matrix product is cheaper than choosing what to leave out.
+The data, the coefficients and the gradients stay on the device. The host keeps only the list of working groups.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from expx.devices import to_host
+from expx.devices import block_bytes, to_host
+from expx.solver.batched_losses import Loss
+from expx.solver.working_set import FIRST_WORKING_SET
 
 STEPS_PER_CHECK = 5
 STEP_GROWTH = 1.2
-QUADRATURE_KNOTS = 96
+LARGEST_THRESHOLD = 1e6  # Stands for infinity, which a zero norm would turn into NaN.
 
 
-@dataclass(frozen=True)
-class BatchedSquares:
-    """The quadratic loss of `LeastSquares`."""
+class BatchedBlock:
+    """The device's counterpart of `CoordinateBlock`. Group t of the block's node b has the key b · groups + t."""
 
-    xp: Any
-    gram: Any
-    starts: np.ndarray
-    rounding = 3e-6
-
-    def floats_per_node(self) -> int:
-        return int(len(self.gram) * np.diff(self.starts).max())
-
-    def evaluate(self, nodes: range, coef: Any) -> tuple[Any, Any]:
-        """The loss of each row of `coef`, and its gradient."""
-        own = slice(self.starts[nodes.start], self.starts[nodes.stop])
-        gradient = coef @ self.gram - self.gram[own]
-        return 0.5 * (self.gram.diagonal()[own] + (coef * (gradient - self.gram[own])).sum(1)), gradient
-
-
-@dataclass(frozen=True)
-class BatchedLikelihood:
-    """The loss of `Likelihood`, with each node's log-partition tabulated over its own range of η."""
-
-    xp: Any
-    learns_statistic: bool
-    features: Any
-    weights: Any
-    basis: Any
-    log_measure: Any
-    rounding = 3e-7
-
-    def floats_per_node(self) -> int:
-        return int(max(len(self.features), 4 * self.features.shape[1], 2 * QUADRATURE_KNOTS * self.basis.shape[2]))
-
-    def evaluate(self, nodes: range, coef: Any) -> tuple[Any, Any]:
-        """The loss of each row of `coef`, and its gradient."""
-        xp, here, (columns, size, _) = self.xp, slice(nodes.start, nodes.stop), self.basis.shape
-        member, node = xp.arange(len(nodes)), xp.arange(nodes.start, nodes.stop)
-        weights = self.weights if len(self.weights) == 1 else self.weights[here]
-        own, basis = self.features.reshape(columns, size, -1)[here], self.basis[here]
-        others = coef.reshape(len(nodes), columns, size).copy()
-        own_coef = others[member, node].astype(float)
-        others[member, node] = 0.0
-        shape = own_coef if self.learns_statistic else xp.ones_like(own_coef)
-        eta = (others.reshape(coef.shape) @ self.features).astype(float) + (1.0 if self.learns_statistic else own_coef)
-        observed, statistic = (shape[:, :, None] * own).sum(1), (shape[:, :, None] * basis).sum(1)
-
-        low = eta.min(1, keepdims=True)
-        spacing = (eta.max(1, keepdims=True) - low + 1e-3) / (QUADRATURE_KNOTS - 1)
-        knots = low + spacing * xp.arange(QUADRATURE_KNOTS)
-        exponent = knots[:, :, None] * statistic[:, None] + self.log_measure[here][:, None]
-        shift = exponent.max(2)
-        probability = xp.exp(exponent - shift[:, :, None])
-        total = probability.sum(2)
-        probability /= total[:, :, None]
-        value, mean = shift + xp.log(total), (probability * statistic[:, None]).sum(2)
-
-        position = (eta - low) / spacing
-        u = position - xp.floor(position)
-        below = (position.astype(np.int64) + QUADRATURE_KNOTS * member[:, None]).ravel()
-        pairs = [table.ravel()[below + side].reshape(u.shape) for table in (value, mean) for side in (0, 1)]
-        chord = (pairs[1] - pairs[0]) / spacing
-        quadratic, cubic = 3.0 * chord - 2.0 * pairs[2] - pairs[3], pairs[2] + pairs[3] - 2.0 * chord
-        partition = pairs[0] + spacing * u * (pairs[2] + u * (quadratic + u * cubic))
-        error = weights * (pairs[2] + u * (2.0 * quadratic + 3.0 * u * cubic) - observed)
-        gradient = (error.astype(np.float32) @ self.features.T).reshape(others.shape)
-
-        if self.learns_statistic:
-            pull, upper = weights * eta, u * u * (3.0 - 2.0 * u)
-
-            def onto_knots(lower_share: Any, upper_share: Any) -> Any:
-                lower = xp.bincount(below, (pull * lower_share).ravel(), value.size)
-                return (lower + xp.bincount(below + 1, (pull * upper_share).ravel(), value.size)).reshape(value.shape)
-
-            level = onto_knots(1.0 - upper, upper)
-            slope = spacing * onto_knots(u * (1.0 - u) ** 2, u * u * (u - 1.0))
-            share = (level - slope * mean)[:, :, None] + slope[:, :, None] * statistic[:, None]
-            mass = (probability * share).sum(1)
-            gradient[member, node] = (basis * mass[:, None]).sum(2) - (own * pull[:, None]).sum(2)
-        else:
-            gradient[member, node] = error.sum(1, keepdims=True)
-        return (weights * (partition - observed * eta)).sum(1), gradient.reshape(coef.shape)
-
-
-class BatchedSolver:
-    """Accelerated proximal gradient with a step size for each node, restarts, and monotone steps."""
-
-    def __init__(self, loss: Any, nodes: range, rows: np.ndarray, starts: np.ndarray, coef: np.ndarray) -> None:
+    def __init__(
+        self, loss: Any, starts: np.ndarray, nodes: range, outputs: np.ndarray, factors: Any, start: sparse.csr_array
+    ) -> None:
         xp = self.xp = loss.xp
-        self.loss, self.nodes = loss, nodes
-        self.node_of_row = xp.asarray(np.repeat(np.arange(len(nodes)), np.diff(rows)))
-        self.group_of_feature = xp.asarray(np.repeat(np.arange(len(starts) - 1), np.diff(starts)))
-        self.row_runs, self.feature_runs = self._runs(rows), self._runs(starts)
-        self.coef = xp.asarray(coef, dtype=np.float32)
-        self.step = xp.ones(len(nodes), np.float32)
-        self.value, self.gradient = self._evaluate(self.coef)
+        self.loss, self.starts, self.nodes, self.outputs = loss, starts, nodes, outputs
+        self.factors, self.count = factors.astype(np.float32), len(starts) - 1
+        # Padding reads and writes the spare last row and column.
+        self.coef, given = xp.zeros((start.shape[0] + 1, start.shape[1] + 1), np.float32), start.tocoo()
+        self.coef[xp.asarray(given.row), xp.asarray(given.col)] = xp.asarray(given.data, dtype=np.float32)
+        node, group = (
+            outputs.searchsorted(given.row + outputs[0], "right") - 1,
+            starts.searchsorted(given.col, "right") - 1,
+        )
+        self.keys = np.union1d(node * self.count + group, self._own_keys())
+        self.norms, self.pull = np.zeros(len(self.keys)), xp.zeros(factors.shape, np.float32)
+        self.losses, self.residual, self.step = np.zeros(len(nodes)), np.zeros(len(nodes)), np.ones(len(nodes))
 
-    def _runs(self, bounds: np.ndarray) -> list[tuple[Any, Any]]:
-        """For each j, the j-th member of every run, and whether the run is that long."""
-        sizes, xp = np.diff(bounds), self.xp
-        last = max(bounds[-1] - 1, 0)
-        return [(xp.asarray(np.minimum(bounds[:-1] + j, last)), xp.asarray(j < sizes)) for j in range(sizes.max())]
+    def _own_keys(self) -> np.ndarray:
+        return np.arange(len(self.nodes)) * (self.count + 1) + self.nodes.start
 
-    def _by_node(self, by_row: Any) -> Any:
-        total: Any = sum(by_row[index].T * inside for index, inside in self.row_runs)
-        return total.T
+    def penalise(self, alphas: np.ndarray, tolerance: np.ndarray) -> None:
+        self.tolerance, scale = tolerance, self.xp.asarray(alphas, dtype=np.float32)
+        self.thresholds = self.xp.minimum(scale[:, None] * self.factors, LARGEST_THRESHOLD)
 
-    def _norms(self, array: Any) -> Any:
-        squares = self._by_node(array * array)
-        return self.xp.sqrt(sum(squares[:, index] * inside for index, inside in self.feature_runs))
+    def admit(self, pending: np.ndarray) -> np.ndarray:
+        xp, excess, worst = self.xp, (self.pull - self.thresholds), np.zeros(len(pending))
+        excess.ravel()[xp.asarray(self.keys)] = 0.0
+        keys = xp.flatnonzero(excess > xp.asarray(np.where(pending, self.tolerance, np.inf), dtype=np.float32)[:, None])
+        if not len(keys):
+            return worst
+        node, excess = keys // self.count, excess.ravel()[keys].astype(float)
+        order = xp.argsort(node + 1 / (1 + excess))
+        room = np.maximum(np.bincount(self.keys // self.count), FIRST_WORKING_SET)
+        order = order[xp.arange(len(keys)) - xp.searchsorted(node, node) < xp.asarray(room)[node]]
+        keys = to_host(keys[order])
+        np.maximum.at(worst, keys // self.count, to_host(excess[order]))
+        place = np.argsort(np.concatenate([self.keys, keys]))
+        self.keys, self.norms = np.concatenate([self.keys, keys])[place], np.r_[self.norms, np.zeros(len(keys))][place]
+        return worst
 
-    def _spread(self, by_group: Any) -> Any:
-        return by_group[self.node_of_row][:, self.group_of_feature]
+    def improve(self, pending: np.ndarray, max_steps: int) -> tuple[np.ndarray, np.ndarray]:
+        bounds = self.keys.searchsorted(self.count * np.arange(len(pending) + 1))
+        waiting = np.flatnonzero(pending & (np.diff(self.outputs) > 0))
+        waiting = waiting[np.argsort(-np.diff(bounds)[waiting], kind="stable")]  # So that a batch needs little padding.
+        while len(waiting):
+            floats = self.loss.floats_per_node(int(np.diff(bounds)[waiting[0]] * np.diff(self.starts).max()))
+            batch, waiting = np.split(waiting, [max(1, block_bytes(self.xp) // (4 * floats))])
+            self._improve(batch, _padded(bounds, batch), max_steps)
+        return self.losses, self.residual
 
-    def _evaluate(self, coef: Any) -> tuple[Any, Any]:
-        by_row, gradient = self.loss.evaluate(self.nodes, coef)
-        return self._by_node(by_row), gradient
+    def _improve(self, batch: np.ndarray, slots: np.ndarray, max_steps: int) -> None:
+        """Solve the nodes of a batch, whose working groups have the positions `slots` among the keys."""
+        xp, nodes = self.xp, batch + self.nodes.start
+        own_last = (slots < 0) | (self.keys[slots] % self.count != nodes[:, None])
+        slots = np.take_along_axis(slots, np.argsort(own_last, axis=1, kind="stable"), 1)
+        features = _padded(self.starts, np.where(slots < 0, -1, self.keys[slots] % self.count))
+        rows = _padded(self.outputs - self.outputs[0], batch)
+        outputs = np.where(rows < 0, -1, rows + self.outputs[0])
+        loss = self.loss.restrict(*map(xp.asarray, (nodes, outputs, features.reshape(len(batch), -1))))
+        cells = xp.asarray(rows[:, :, None, None]), xp.asarray(features[:, None])
+        thresholds = self.thresholds.ravel()[xp.asarray(self.keys[slots])]
+        descent = _Descent(xp, loss, self.loss.rounding, (cells[0] >= 0) & (cells[1] >= 0), thresholds)
+        coef, value, self.residual[batch], self.step[batch] = descent.run(
+            self.coef[cells], self.step[batch], self.tolerance[batch], max_steps
+        )
+        self.coef[cells], self.losses[batch] = coef, value
+        self.norms[slots[slots >= 0]] = to_host(descent.norms(coef))[slots >= 0]
 
-    def _optimality(self, thresholds: Any) -> Any:
-        xp, norms = self.xp, self._norms(self.coef)
-        direction = self.coef * self._spread(xp.where(norms > 0, thresholds, 0) / xp.maximum(norms, 1e-30))
-        distance = self._norms(self.gradient + direction) - xp.where(norms > 0, 0, thresholds)
-        return xp.maximum(distance.max(1), 0)
-
-    def solve(self, thresholds: np.ndarray, tolerance: np.ndarray, max_steps: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return each node's loss and optimality."""
-        xp, row = self.xp, self.node_of_row
-        limits = xp.asarray(np.minimum(thresholds, 1e6), dtype=np.float32)
-        ahead, ahead_gradient, age = self.coef, self.gradient, xp.zeros_like(self.step)
-        objective = self.value + (limits * self._norms(self.coef)).sum(1)
-        for count in range(max_steps + 1):
-            if count % STEPS_PER_CHECK == 0 or count == max_steps:
-                residual = to_host(self._optimality(limits))
-                if count == max_steps or (residual <= tolerance).all():
-                    break
-            trial = ahead - self.step[row][:, None] * ahead_gradient
-            norms = self._norms(trial)
-            shrunk = xp.maximum(norms - self.step[:, None] * limits, 0)
-            trial = trial * self._spread(shrunk / xp.maximum(norms, 1e-30))
-            value, gradient = self._evaluate(trial)
-            move, trial_objective = trial - ahead, value + (limits * shrunk).sum(1)
-            # Curvature is judged from gradients, which float32 resolves far better than it does values.
-            bend = self._by_node((move * (gradient - ahead_gradient)).sum(1))
-            short_enough = self.step * bend <= self._by_node((move * move).sum(1))
-            accepted = short_enough & (trial_objective <= objective + self.loss.rounding * (1 + abs(objective)))
-            onward = self._by_node((move * (trial - self.coef)).sum(1)) >= 0
-            shrink = ~short_enough | (~accepted & (age == 0))
-            self.step = xp.minimum(xp.where(shrink, 0.5 * self.step, STEP_GROWTH * self.step), 1e3)
-            age = xp.where(accepted & onward, age + 1, 0)
-            before, kept = self.coef, accepted[row][:, None]
-            self.coef, self.gradient = xp.where(kept, trial, before), xp.where(kept, gradient, self.gradient)
-            self.value, objective = (
-                xp.where(accepted, value, self.value),
-                xp.where(accepted, trial_objective, objective),
-            )
-            ahead = self.coef + (age / (age + 3))[row][:, None] * (self.coef - before)
-            ahead_gradient = self._evaluate(ahead)[1]
-        return to_host(self.value).astype(float), residual.astype(float)
+        real = xp.asarray(rows[rows >= 0])
+        flat = coef.reshape(*rows.shape, -1)
+        gradient = self.loss.gradient(loss, flat, real + int(self.outputs[0]), self.coef[real, :-1])
+        by_node = _run_sums(xp, (gradient * gradient), np.r_[0, (rows >= 0).sum(1).cumsum()])
+        self.pull[xp.asarray(batch)] = xp.sqrt(_run_sums(xp, by_node.T, self.starts).T)
 
     def groups(self) -> tuple[np.ndarray, ...]:
-        """The node, group and norm of every group that is not zero."""
-        return self._nonzero(self._norms(self.coef))
+        kept = (self.norms != 0) | np.isin(self.keys, self._own_keys())
+        self.keys, self.norms = self.keys[kept], self.norms[kept]
+        keys = self.keys[self.norms != 0]
+        factors = to_host(self.factors.ravel()[self.xp.asarray(keys)])
+        return *np.divmod(keys, self.count), self.norms[self.norms != 0], factors
 
     def coefficients(self) -> tuple[np.ndarray, ...]:
-        """The row, feature and value of every coefficient that is not zero."""
-        return self._nonzero(self.coef)
+        rows, features = self.xp.nonzero(self.coef[:-1, :-1])
+        return to_host(rows), to_host(features), to_host(self.coef[rows, features]).astype(float)
 
-    def _nonzero(self, array: Any) -> tuple[np.ndarray, ...]:
-        rows, columns = self.xp.nonzero(array)
-        return to_host(rows), to_host(columns), to_host(array[rows, columns]).astype(float)
+
+def _padded(bounds: np.ndarray, runs: np.ndarray) -> np.ndarray:
+    """The positions from bounds[r] to bounds[r + 1] along a new axis for each run r, padded with −1. Run −1 is empty."""
+    sizes = np.where(runs < 0, 0, np.diff(bounds)[runs])[..., None]
+    place = np.arange(sizes.max())
+    return np.where(place < sizes, bounds[runs][..., None] + place, -1)
+
+
+def _run_sums(xp: Any, array: Any, bounds: np.ndarray) -> Any:
+    """The sums of array[bounds[r]:bounds[r + 1]]."""
+    sizes = np.diff(bounds)
+    if (sizes == 1).all():
+        return array
+    total = xp.zeros((len(sizes), array.shape[1]), array.dtype)
+    for place in range(sizes.max()):
+        runs = np.flatnonzero(sizes > place)
+        total[xp.asarray(runs)] += array[xp.asarray(bounds[runs] + place)]
+    return total
+
+
+class _Descent:
+    """Accelerated proximal gradient with a step size for each node, restarts, and monotone steps.
+
+    Coefficients are (nodes, outputs, groups, features of a group), of which only those marked `real` may move.
+    """
+
+    def __init__(self, xp: Any, loss: Loss, rounding: float, real: Any, thresholds: Any) -> None:
+        self.xp, self.loss, self.rounding, self.real, self.thresholds = xp, loss, rounding, real, thresholds
+
+    def norms(self, array: Any) -> Any:
+        return self.xp.sqrt((array * array).sum((1, 3)))
+
+    def _evaluate(self, coef: Any) -> tuple[Any, Any]:
+        value, gradient = self.loss(coef.reshape(*coef.shape[:2], -1))
+        return value, gradient.reshape(coef.shape) * self.real
+
+    def _optimality(self, coef: Any, gradient: Any) -> np.ndarray:
+        xp, norms = self.xp, self.norms(coef)
+        direction = coef * (xp.where(norms > 0, self.thresholds, 0) / xp.maximum(norms, 1e-30))[:, None, :, None]
+        distance = self.norms(gradient + direction) - xp.where(norms > 0, 0, self.thresholds)
+        return to_host(xp.maximum(distance.max(1), 0))
+
+    def run(self, coef: Any, first_step: np.ndarray, tolerance: np.ndarray, max_steps: int) -> tuple[Any, ...]:
+        """Return the coefficients, and on the host each node's loss, optimality and last step size."""
+        xp, by_node, whole = self.xp, np.s_[:, None, None, None], (1, 2, 3)
+        step, (value, gradient) = xp.asarray(first_step, dtype=np.float32), self._evaluate(coef)
+        ahead, ahead_gradient, age = coef, gradient, xp.zeros_like(step)
+        objective = value + (self.thresholds * self.norms(coef)).sum(1)
+        for count in range(max_steps + 1):
+            if count % STEPS_PER_CHECK == 0 or count == max_steps:
+                residual = self._optimality(coef, gradient)
+                if count == max_steps or (residual <= tolerance).all():
+                    break
+            trial = ahead - step[by_node] * ahead_gradient
+            norms = self.norms(trial)
+            shrunk = xp.maximum(norms - step[:, None] * self.thresholds, 0)
+            trial = trial * (shrunk / xp.maximum(norms, 1e-30))[:, None, :, None]
+            trial_value, trial_gradient = self._evaluate(trial)
+            move, trial_objective = trial - ahead, trial_value + (self.thresholds * shrunk).sum(1)
+            # Curvature is judged from gradients, which float32 resolves far better than it does values.
+            short_enough = step * (move * (trial_gradient - ahead_gradient)).sum(whole) <= (move * move).sum(whole)
+            accepted = short_enough & (trial_objective <= objective + self.rounding * (1 + abs(objective)))
+            onward = (move * (trial - coef)).sum(whole) >= 0
+            shrink = ~short_enough | (~accepted & (age == 0))
+            step = xp.minimum(xp.where(shrink, 0.5 * step, STEP_GROWTH * step), 1e3)
+            age, before = xp.where(accepted & onward, age + 1, 0), coef
+            coef = xp.where(accepted[by_node], trial, before)
+            gradient = xp.where(accepted[by_node], trial_gradient, gradient)
+            value, objective = xp.where(accepted, trial_value, value), xp.where(accepted, trial_objective, objective)
+            ahead = coef + (age / (age + 3))[by_node] * (coef - before)
+            ahead_gradient = self._evaluate(ahead)[1]
+        return coef, to_host(value), residual, to_host(step.clip(1e-3, 10.0))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from expx.kernels import kernel
-from expx.solver.batched import BatchedLikelihood
+from expx.solver.batched_losses import BatchedLikelihood
 from expx.solver.descent import descend, optimality, penalty
 from expx.solver.partition import Table, interpolate, locate, tabulate
 from expx.solver.problem import Block
@@ -31,7 +31,7 @@ class Likelihood:
     `weights` has a row for each node, or one row for all; each sums to 1.
     """
 
-    features: np.ndarray
+    features: Any
     weights: np.ndarray
     basis: np.ndarray
     log_measure: np.ndarray
@@ -40,7 +40,7 @@ class Likelihood:
     @classmethod
     def on_rows(
         cls,
-        features: Callable[[np.ndarray], np.ndarray],
+        features: Callable[[np.ndarray], Any],
         values: np.ndarray,
         weights: np.ndarray,
         basis: np.ndarray,

@@ -10,11 +10,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from expx.devices import array_library, block_bytes
-from expx.solver.batched import BatchedSolver
-from expx.solver.problem import Block, Penalty, Problem
+from expx.devices import array_library, share_out
+from expx.solver.batched import BatchedBlock
+from expx.solver.problem import Penalty, Problem
 from expx.solver.squares import LeastSquares
-from expx.solver.working_set import admit, harvest
+from expx.solver.working_set import CoordinateBlock
 from expx.workers import Workers
 
 RELATIVE_TOLERANCE = 1e-3
@@ -38,33 +38,17 @@ class Solution:
     converged: np.ndarray
 
 
-class _CoordinateSolver:
-    """Solves a block on growing working sets until no group outside them violates optimality."""
-
-    def __init__(self, problem: Problem, nodes: range, rows: np.ndarray, coef: np.ndarray) -> None:
-        self.problem, self.starts, size = problem, problem.starts, len(nodes)
-        working = np.full((size, len(self.starts) - 1), coef.any())
-        self.block = Block(nodes, rows, coef, np.zeros(coef.shape, np.float32), working, np.zeros(size), np.zeros(size))
-        self.groups()
-
-    def solve(self, thresholds: np.ndarray, tolerance: np.ndarray, max_steps: int) -> tuple[np.ndarray, np.ndarray]:
-        block, pending = self.block, np.ones(len(tolerance), bool)
-        # The last gradient foretells most of the groups that enter, which saves a round.
-        outside = admit(block.gradient, block.rows, self.starts, thresholds, tolerance, block.working, pending)
-        for _ in range(MAX_ROUNDS if max_steps else 1):
-            self.problem.improve(block, pending, thresholds, tolerance, max_steps)
-            outside = admit(block.gradient, block.rows, self.starts, thresholds, tolerance, block.working, pending)
-            pending = (outside > 0) & (block.residual <= tolerance)  # A node that has failed is not tried again.
-            if not pending.any():
-                break
-        return block.loss.copy(), np.maximum(block.residual, outside)
-
-    def groups(self) -> tuple[np.ndarray, ...]:
-        return harvest(self.block.coef, self.block.rows, self.starts, self.block.working)
-
-    def coefficients(self) -> tuple[np.ndarray, ...]:
-        rows, features = np.nonzero(self.block.coef != 0)
-        return rows, features, self.block.coef[rows, features]
+def _solve(block: CoordinateBlock | BatchedBlock, max_steps: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Solve on growing working sets until no group outside them violates optimality; return the loss and residual."""
+    pending = np.ones(count, bool)
+    block.admit(pending)  # The last gradient foretells most of the groups that enter, which saves a round.
+    for _ in range(MAX_ROUNDS if max_steps else 1):
+        loss, residual = block.improve(pending, max_steps)
+        outside = block.admit(pending)
+        pending = (outside > 0) & (residual <= block.tolerance)  # A node that has failed is not tried again.
+        if not pending.any():
+            break
+    return loss.copy(), np.maximum(residual, outside)
 
 
 @dataclass(frozen=True)
@@ -124,15 +108,13 @@ class NodeProblems:
         return self.problem.on_device(array_library(self.device))
 
     def _run(self, job: _Job) -> list[Solution]:
-        count, features = len(self.penalty.sizes), int(self.problem.starts[-1])
+        count, features, outputs = len(self.penalty.sizes), int(self.problem.starts[-1]), self.problem.outputs
         if self.device == "cpu":
             workers, device_loss = self.workers, None
             blocks = workers.blocks(count, int(np.clip(FEATURES_PER_BLOCK // max(features, 1), 8, 64)))
         else:
-            workers, device_loss = Workers(1), self._device_loss
-            size = max(1, block_bytes(device_loss.xp) // (4 * device_loss.floats_per_node()))
-            blocks = [range(first, min(first + size, count)) for first in range(0, count, size)]
-        outputs = self.problem.outputs
+            device_loss = self._device_loss
+            workers, blocks = share_out(device_loss.xp, self.workers, count, features * int(outputs[-1]) // count, 0)
         jobs = [
             job if job.start is None else replace(job, start=job.start[outputs[nodes.start] : outputs[nodes.stop]])
             for nodes in blocks
@@ -143,7 +125,7 @@ class NodeProblems:
         path = []
         for alpha, points in zip(job.alphas, zip(*parts, strict=True), strict=True):
             s, t, norms, loss, objective, residual, converged, *entries = map(np.concatenate, zip(*points, strict=True))
-            shape = int(self.problem.outputs[-1]), features
+            shape = int(outputs[-1]), features
             coef = sparse.csr_array((entries[2], (entries[0], entries[1])), shape=shape) if entries else None
             group_norms = sparse.coo_array((norms, (s, t)), shape=(count, count))
             path.append(Solution(float(alpha), group_norms, coef, loss, objective, residual, converged))
@@ -156,28 +138,27 @@ def _follow(
     """The whole path of one block of nodes."""
     nodes, job = work
     outputs = problem.outputs[nodes.start : nodes.stop + 1]
-    rows, factors = outputs - outputs[0], penalty.factors(nodes, problem.own_factor)
-    shape = rows[-1], problem.starts[-1]
-    coef = np.zeros(shape) if job.start is None else job.start.toarray()
-    solver: _CoordinateSolver | BatchedSolver
+    block: CoordinateBlock | BatchedBlock
     if device_loss is None:
-        solver = _CoordinateSolver(problem, nodes, rows, coef)
+        block = CoordinateBlock(problem, nodes, penalty.factors(nodes, problem.own_factor), job.start)
     else:
-        solver = BatchedSolver(device_loss, nodes, rows, problem.starts, coef)
+        factors = penalty.factors(nodes, problem.own_factor, device_loss.xp)
+        start = sparse.csr_array((outputs[-1] - outputs[0], problem.starts[-1])) if job.start is None else job.start
+        block = BatchedBlock(device_loss, problem.starts, nodes, outputs, factors, start)
     points, scale = [], np.ones(len(nodes))
     for index, alpha in enumerate(job.alphas):
         alphas = max(alpha, 1e-12) * scale
-        thresholds = alphas[:, None] * factors
         rough = job.rough or (job.scaled and index < len(job.alphas) - 1)
         tolerance = np.maximum(
             (ROUGH_TOLERANCE if rough else RELATIVE_TOLERANCE) * np.minimum(alphas, 0.1), SMALLEST_TOLERANCE
         )
-        loss, residual = solver.solve(thresholds, tolerance, job.max_steps)
-        s, t, norms = solver.groups()
-        objective = loss + np.bincount(s, thresholds[s, t] * norms, len(nodes))
+        block.penalise(alphas, tolerance)
+        loss, residual = _solve(block, job.max_steps, len(nodes))
+        s, t, norms, factors = block.groups()
+        objective = loss + alphas * np.bincount(s, factors * norms, len(nodes))
         point = [s + nodes.start, t, norms, loss, objective, residual, residual <= tolerance]
         if job.max_steps and index == len(job.alphas) - 1:
-            row, feature, value = solver.coefficients()
+            row, feature, value = block.coefficients()
             point += [row + outputs[0], feature, value]
         points.append(tuple(point))
         if job.scaled and isinstance(problem, LeastSquares):

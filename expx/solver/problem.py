@@ -74,17 +74,16 @@ class Penalty:
         sizes[[copy for _, copy in twins]] = 0
         return replace(self, sizes=sizes, required=np.unique(np.concatenate([self.required, twins]), axis=0))
 
-    def factors(self, nodes: range, own: float) -> np.ndarray:
-        """The (len(nodes), p) factors of a block, with `own` on the diagonal."""
-        here = np.arange(nodes.start, nodes.stop)
-        if self.by_size is None:
-            result = np.ones((len(here), len(self.sizes)))
-        else:
-            result = self.by_size[self.sizes[here]][:, self.sizes]
+    def factors(self, nodes: range, own: float, xp: Any = np) -> Any:
+        """The (len(nodes), p) factors of a block, with `own` on the diagonal, on the array library `xp`."""
+        here, largest = np.arange(nodes.start, nodes.stop), int(self.sizes.max()) + 1
+        by_size = np.ones((largest, largest)) if self.by_size is None else self.by_size.copy()
+        by_size[0] = by_size[:, 0] = np.inf
+        sizes = self.sizes.astype(np.int64)
+        result = xp.asarray(by_size.take(sizes, axis=1))[xp.asarray(sizes[here])]
         for pairs, factor in ((self.required, 0.0), (self.forbidden, np.inf)):
             for s, t in (pairs.T, pairs.T[::-1]) if len(pairs) else ():
-                inside = (s >= nodes.start) & (s < nodes.stop)
-                result[s[inside] - nodes.start, t[inside]] = factor
-        result[:, self.sizes == 0] = result[self.sizes[here] == 0] = np.inf
-        result[here - nodes.start, here] = np.where(self.sizes[here] > 0, own, np.inf)
+                inside = (s >= nodes.start) & (s < nodes.stop) & (sizes[s] > 0) & (sizes[t] > 0)
+                result[xp.asarray(s[inside] - nodes.start), xp.asarray(t[inside])] = factor
+        result[xp.arange(len(here)), xp.asarray(here)] = xp.asarray(np.where(sizes[here] > 0, own, np.inf))
         return result

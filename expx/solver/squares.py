@@ -7,7 +7,7 @@ import numpy as np
 
 from expx.kernels import kernel
 from expx.loops import add_rows
-from expx.solver.batched import BatchedSquares
+from expx.solver.batched_losses import BatchedSquares
 from expx.solver.descent import descend
 from expx.solver.problem import Block
 from expx.solver.working_set import gather, members
@@ -43,7 +43,7 @@ class LeastSquares:
         return 0.5 * np.diff(self.starts) * np.log(self.variance(loss))
 
     def on_device(self, xp: Any) -> BatchedSquares:
-        return BatchedSquares(xp, xp.asarray(self.gram), self.starts)
+        return BatchedSquares(xp, xp.asarray(self.gram))
 
 
 @kernel

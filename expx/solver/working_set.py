@@ -5,11 +5,51 @@ rows[b]:rows[b + 1], and group t owns the features starts[t]:starts[t + 1].
 """
 
 import numpy as np
+from scipy import sparse
 
 from expx.kernels import kernel
 from expx.solver.descent import group_norm
+from expx.solver.problem import Block, Problem
 
 FIRST_WORKING_SET = 12
+
+
+class CoordinateBlock:
+    """Some consecutive nodes on the host, with a factor for each of their groups and perhaps a warm start."""
+
+    def __init__(self, problem: Problem, nodes: range, factors: np.ndarray, start: sparse.csr_array | None) -> None:
+        self.problem, self.starts, self.factors = problem, problem.starts, factors
+        rows = problem.outputs[nodes.start : nodes.stop + 1] - problem.outputs[nodes.start]
+        coef, working = np.zeros((rows[-1], self.starts[-1])), np.zeros(factors.shape, bool)
+        if start is not None:
+            row = np.repeat(np.arange(rows[-1]), np.diff(start.indptr))
+            coef[row, start.indices] = start.data
+            working[rows.searchsorted(row, "right") - 1, self.starts.searchsorted(start.indices, "right") - 1] = True
+        self.state = Block(nodes, rows, coef, np.zeros(coef.shape, np.float32), working, *np.zeros((2, len(nodes))))
+
+    def penalise(self, alphas: np.ndarray, tolerance: np.ndarray) -> None:
+        """Set each node's penalty, and how closely it is to be solved."""
+        self.thresholds, self.tolerance = alphas[:, None] * self.factors, tolerance
+
+    def admit(self, pending: np.ndarray) -> np.ndarray:
+        """Add each pending node's worst violators to its working set, about doubling it; return its worst violation."""
+        state = self.state
+        return _admit(state.gradient, state.rows, self.starts, self.thresholds, self.tolerance, state.working, pending)
+
+    def improve(self, pending: np.ndarray, max_steps: int) -> tuple[np.ndarray, np.ndarray]:
+        """Solve the pending nodes on their working sets; return every node's loss and optimality there."""
+        self.problem.improve(self.state, pending, self.thresholds, self.tolerance, max_steps)
+        return self.state.loss, self.state.residual
+
+    def groups(self) -> tuple[np.ndarray, ...]:
+        """Drop the zero groups from the working sets; return the node, group, norm and factor of the others."""
+        nodes, groups, norms = _harvest(self.state.coef, self.state.rows, self.starts, self.state.working)
+        return nodes, groups, norms, self.factors[nodes, groups]
+
+    def coefficients(self) -> tuple[np.ndarray, ...]:
+        """The row, feature and value of every coefficient that is not zero."""
+        cells = members((self.state.coef != 0).ravel())
+        return *np.divmod(cells, max(self.starts[-1], 1)), self.state.coef.ravel()[cells]
 
 
 @kernel
@@ -40,7 +80,7 @@ def members(flags: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def admit(
+def _admit(
     gradient: np.ndarray,
     rows: np.ndarray,
     starts: np.ndarray,
@@ -49,7 +89,6 @@ def admit(
     working: np.ndarray,
     pending: np.ndarray,
 ) -> np.ndarray:
-    """Add each pending node's worst violators to its working set, about doubling it; return its worst violation."""
     worst, groups = np.zeros(len(pending)), working.shape[1]
     squares, pull = np.zeros(gradient.shape[1] + 1, np.float32), np.empty(groups, np.float32)
     violates, several = np.empty(groups, np.bool_), np.empty(groups, np.bool_)
@@ -77,7 +116,7 @@ def admit(
             excess[v] = np.sqrt(pull[violators[v]]) - thresholds[b, violators[v]]
             worst[b] = max(worst[b], excess[v])
         room = max(FIRST_WORKING_SET, size)
-        bar, room = _bar(excess, room, worst[b]), room + room // 2  # Ties may not flood the set.
+        bar, room = _bar(excess, room, float(worst[b])), room + room // 2  # Ties may not flood the set.
         for v in range(len(violators)):
             if room > 0 and excess[v] >= bar:
                 working[b, violators[v]], room = True, room - 1
@@ -102,10 +141,9 @@ def _bar(values: np.ndarray, count: int, largest: float) -> float:
 
 
 @kernel
-def harvest(
+def _harvest(
     coef: np.ndarray, rows: np.ndarray, starts: np.ndarray, working: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Drop the zero groups from the working sets; return the node, group and norm of the others."""
     cells = members(working.reshape(-1))
     nodes, groups, norms = np.empty(len(cells), np.int64), np.empty(len(cells), np.int64), np.empty(len(cells))
     found = 0

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from expx.loops import piecewise
+
 
 @dataclass(frozen=True)
 class Statistic:
@@ -19,6 +21,11 @@ class Statistic:
     values: np.ndarray
     atoms: np.ndarray = field(default_factory=lambda: np.empty(0))
 
+    def __post_init__(self) -> None:
+        # One layout for every array spares the loops that read them a second compilation.
+        for name, array in vars(self).items():
+            vars(self)[name] = np.ascontiguousarray(array, float)
+
     @property
     def size(self) -> int:
         """The number of statistics; none for a constant column."""
@@ -26,11 +33,6 @@ class Statistic:
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """Evaluate at `x`, giving (len(x), size) with NaN where `x` is missing."""
-        x = np.asarray(x, dtype=float)
-        result = np.empty((len(x), self.size))
-        for k in range(self.size):
-            result[:, k] = np.interp(x, self.knots, self.values[: len(self.knots), k])
-        for atom, row in zip(self.atoms, self.values[len(self.knots) :], strict=True):
-            result[x == atom] = row
-        result[np.isnan(x)] = np.nan
-        return result
+        x, result = np.array(x, float), np.empty((self.size, len(x)))
+        piecewise(np.concatenate([self.knots, self.atoms]), len(self.knots), self.values, x, result)
+        return result.T

@@ -64,7 +64,7 @@ def lay_grids(x: Any, weights: Any, has_atoms: Any, unordered: Any, layout: Layo
     values, counts, column, bounds = levels
     total = xp.bincount(column, counts, columns)
     atoms, spread = _split_atoms(levels, total, has_atoms)
-    rest = _Levels(*(part[spread] for part in levels[:3]), bounds - xp.searchsorted(atoms, bounds))
+    rest = _Levels(values[spread], counts[spread], column[spread], bounds - xp.searchsorted(atoms, bounds))
     low, width, is_knot = _choose_knots(rest, total, unordered, layout.knots)
 
     chosen = xp.flatnonzero(is_knot)
@@ -106,7 +106,8 @@ def lay_grids(x: Any, weights: Any, has_atoms: Any, unordered: Any, layout: Layo
             (packed[level] - packed[bounds[owner]]) / xp.where(packed_span > 0, packed_span, 1.0)[owner],
         ]
     )
-    grids = Grids(knots, used, *scales.reshape(4, columns, states), mass, square, above - squared, histogram)
+    value, rank, place, packed = scales.reshape(4, columns, states)
+    grids = Grids(knots, used, value, rank, place, packed, mass, square, above - squared, histogram)
     return grids, xp.where(xp.isnan(x), np.float32(-1.0), position.reshape(x.shape))
 
 

@@ -1,4 +1,4 @@
-"""The two sums over rows that learning needs, for a block of columns: by Numba on the host, or by products on a device."""
+"""The two sums over rows that learning needs, for a block of columns: by Numba, or by products on a device."""
 
 from typing import Any, NamedTuple
 

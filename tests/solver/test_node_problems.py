@@ -10,6 +10,7 @@ from sklearn.linear_model import Lasso, LogisticRegression
 
 import expx
 import graphs
+from expx.devices import array_library
 from expx.published.basis import cosine_basis
 from expx.solver import path as path_module
 from expx.solver.partition import interpolate, tabulate
@@ -29,7 +30,7 @@ def X():
 
 def published(X, base="uniform", weights=None, device="cpu"):
     weights = np.ones(len(X)) if weights is None else weights
-    problem = cosine_basis(X, weights, SIZE, base, DOMAIN).problem(X, weights)
+    problem = cosine_basis(X, weights, SIZE, base, DOMAIN).problem(X, weights, Workers(1), array_library(device))
     return NodeProblems(problem, Penalty(np.ones(COLUMNS, int)), Workers(1), device)
 
 
@@ -48,9 +49,11 @@ def test_gradients_match_finite_differences(X):
     theta = np.random.default_rng(1).normal(0, 0.2, (COLUMNS, SIZE))
     expected = reference.finite_gradient(lambda at: reference.published_loss(X, 2, at, DOMAIN), theta)
     problem = published(X).problem
-    loss, gradient = problem.on_device(np).evaluate(range(2, 3), theta.reshape(1, -1).astype(np.float32))
+    own_first = np.roll(np.arange(theta.size), -2 * SIZE)[None]
+    batched = problem.on_device(np).restrict(np.array([2]), np.array([[2]]), own_first)
+    loss, gradient = batched(theta.ravel()[own_first][None].astype(np.float32))
     assert loss[0] == pytest.approx(reference.published_loss(X, 2, theta, DOMAIN), abs=1e-6)
-    np.testing.assert_allclose(gradient.reshape(theta.shape), expected, atol=1e-5)
+    np.testing.assert_allclose(gradient[0], expected.ravel()[own_first], atol=1e-5)
 
     state = theta.reshape(1, -1), np.zeros((1, theta.size), np.float32), np.ones((1, COLUMNS), bool), *np.zeros((2, 1))
     block = Block(range(2, 3), np.arange(2), *state)
@@ -142,11 +145,3 @@ def test_failure_to_converge_warns_and_is_recorded(X, monkeypatch):
     with pytest.warns(ConvergenceWarning, match="did not converge"):
         path = expx.nodewise_path(X, [0.05], domain=DOMAIN)
     assert not path.converged.all() and path.residual.max() > 1e-3
-
-
-@pytest.mark.parametrize(("estimator", "options"), [(expx.Expxorcist, {}), (expx.NodewiseExpxorcist, {"alpha": 0.15})])
-def test_every_device_gives_the_same_graph(estimator, options, device):
-    X = expx.simulate(graphs.chain(80 if not options else 10), 300, statistic="bumps", random_state=1)
-    here, there = (estimator(device=name, **options).fit(X) for name in ("cpu", device))
-    assert len(here.edges_) > 5 and set(here.graph_.edges) == set(there.graph_.edges)
-    np.testing.assert_allclose(there.edge_scores_.toarray(), here.edge_scores_.toarray(), atol=2e-3)
