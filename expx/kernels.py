@@ -13,7 +13,7 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SHARED = Path(__file__).with_name("loops.py")
+_SHARED = [Path(__file__).with_name(name) for name in ("kernels.py", "loops.py", "vectors.py")]
 # Every fast-math flag but "nnan" and "ninf", which would let the compiler delete checks for missing cells.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -42,8 +42,8 @@ event.register("numba:compile", _Announcer())
 
 @cache
 def _fingerprint(folder: Path) -> str:
-    sources = (path.read_bytes() for path in [*sorted(folder.glob("*.py")), _SHARED])
-    return f"{zlib.crc32(b''.join(source for source in sources if b'@kernel' in source)):08x}"
+    own = [source for path in sorted(folder.glob("*.py")) if b"@kernel" in (source := path.read_bytes())]
+    return f"{zlib.crc32(b''.join([*own, *map(Path.read_bytes, _SHARED)])):08x}"
 
 
 def kernel(function: Function) -> Function:

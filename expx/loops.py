@@ -1,51 +1,19 @@
 """Inner loops over rows, shared by the kernels of several steps."""
 
-from typing import Any
+import math
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from expx.kernels import kernel
 
-VECTOR = 16
+CACHE_LINE = 16  # In float32 numbers.
 ROWS_PER_SUM = 2048  # Longer float32 sums lose digits, and leave the cache.
 
 
-def _add_scaled(_: Any, target: Any, at: Any, source: Any, start: Any, scale: Any) -> Any:
-    """target[at:at + VECTOR] += scale · source[start:start + VECTOR], on flat positions in float32 arrays.
-
-    Left to itself, the compiler does not vectorise a loop this short.
-    """
-    if any(array.dtype != types.float32 or array.layout != "C" for array in (target, source)):
-        return None
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, lanes = ir.VectorType(ir.FloatType(), VECTOR), ir.VectorType(ir.IntType(32), VECTOR)
-
-        def address(k: int) -> Any:
-            data = context.make_array(signature.args[k])(context, builder, arguments[k]).data
-            return builder.bitcast(builder.gep(data, [arguments[k + 1]]), vector.as_pointer())
-
-        first = builder.insert_element(vector(None), arguments[4], ir.IntType(32)(0))
-        scales = builder.shuffle_vector(first, first, lanes(None))
-        product = builder.fmul(scales, builder.load(address(2), align=4), flags=["contract"])
-        total = builder.fadd(builder.load(address(0), align=4), product, flags=["contract"])
-        builder.store(total, address(0), align=4)
-
-    return types.void(target, types.intp, source, types.intp, types.float32), build
-
-
-add_scaled: Any = intrinsic(_add_scaled)
-
-
-@kernel
-def aligned_zeros(size: int) -> np.ndarray:
+def aligned_zeros(*shape: int) -> np.ndarray:
     """Float32 zeros that start on a cache line, so that no vector straddles two."""
-    room = np.zeros(size + VECTOR, np.float32)
-    skip = (-np.int64(room.ctypes.data) // 4) % VECTOR
-    return room[skip : skip + size]
+    room = np.zeros(math.prod(shape) + CACHE_LINE, np.float32)
+    return room[-room.ctypes.data // 4 % CACHE_LINE :][: math.prod(shape)].reshape(shape)
 
 
 @kernel

@@ -1,10 +1,12 @@
 """One ordered map over threads or a Dask cluster."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import pairwise
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -54,6 +56,16 @@ def single_threaded_blas() -> AbstractContextManager[None]:
     return _BLAS
 
 
+@cache
+def _helpers(count: int) -> ThreadPoolExecutor:
+    """Threads that outlive a map, because starting one takes longer than many tasks do."""
+    return ThreadPoolExecutor(count, "expx")
+
+
+if hasattr(os, "register_at_fork"):  # A forked child has none of its parent's threads.
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
+
+
 @dataclass(frozen=True)
 class Workers:
     """Where tasks run: on `n_jobs` threads (None or -1: every core), or on a Dask client if one is given."""
@@ -71,9 +83,9 @@ class Workers:
         return Workers(self.n_jobs)
 
     def blocks(self, count: int, largest: int = 64) -> list[range]:
-        """Cut range(count) into consecutive blocks, a few for each thread."""
-        size = max(1, min(largest, -(-count // (2 * self.threads))))
-        return [range(start, min(start + size, count)) for start in range(0, count, size)]
+        """Cut range(count) into even blocks of at most `largest`: for each thread equally many, and a few."""
+        number = min(count, self.threads * max(2, -(-count // (max(largest, 1) * self.threads))))
+        return [range(*ends) for ends in pairwise(count * k // max(number, 1) for k in range(number + 1))]
 
     def map(
         self, task: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item], label: str | None = None
@@ -92,15 +104,25 @@ class Workers:
         return iter(tqdm(results, label, len(items), leave=False, delay=PROGRESS_DELAY_SECONDS, disable=None))
 
     def _on_threads(self, task: Callable[..., Result], shared: Any, items: Sequence[Any]) -> Iterator[Result]:
+        """The calling thread works too, on tasks that it takes back from the helpers' queue.
+
+        So it never waits for a helper to wake, and a map within a map cannot deadlock.
+        """
         with single_threaded_blas():
             if self.threads == 1 or len(items) <= 1:
                 yield from (task(shared, item) for item in items)
                 return
-            pool = ThreadPoolExecutor(self.threads)
+            queued = {at: _helpers(self.threads - 1).submit(task, shared, items[at]) for at in range(1, len(items))}
             try:
-                yield from pool.map(lambda item: task(shared, item), items)
+                own, unclaimed = {0: task(shared, items[0])}, iter(list(queued))
+                for at in range(len(items)):
+                    while at not in own and not queued[at].done() and (next_at := next(unclaimed, 0)):
+                        if next_at >= at and queued[next_at].cancel():
+                            own[next_at] = task(shared, items[next_at])
+                    yield own.pop(at) if at in own else queued.pop(at).result()
             finally:  # Not waiting for the running tasks keeps Ctrl-C prompt.
-                pool.shutdown(wait=False, cancel_futures=True)
+                for future in queued.values():
+                    future.cancel()
 
     @cached_property
     def _cluster(self) -> Any:

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 STEPS = [
     "graphs",
     "expx.data",
-    "expx.kernels expx.loops expx.workers expx.cluster expx.devices expx.intake",
+    "expx.kernels expx.loops expx.vectors expx.workers expx.cluster expx.devices expx.intake",
     "expx.solver",
     "expx.statistics",
     "expx.selection",

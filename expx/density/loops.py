@@ -12,6 +12,8 @@ from numba.extending import intrinsic
 
 from expx.density.layout import Packed, Rows
 from expx.kernels import kernel
+from expx.loops import add_rows
+from expx.vectors import VECTOR, load, plus, store
 
 Array = np.ndarray
 f32 = np.float32
@@ -43,6 +45,17 @@ def _exp(x: Any) -> Any:
     series = f32(0.05550411) + r * (f32(0.009618057) + r * (f32(0.001339086) + r * f32(0.000154614)))
     series = f32(1) + r * (f32(0.6931472) + r * (f32(0.2402265) + r * series))
     return series * np.int32((whole + f32(127)) * f32(2**23)).view(f32)
+
+
+@kernel
+def _log(x: Any) -> Any:
+    """log(x) for x > 0, to single precision, in a form that vectorises."""
+    bits = f32(x).view(np.int32)
+    power = (bits - np.int32(0x3F3504F3)) >> 23  # Leaves a factor between √½ and √2.
+    factor = np.int32(bits - (power << 23)).view(f32)
+    t = (factor - f32(1)) / (factor + f32(1))
+    series = f32(2) + t * t * (f32(2 / 3) + t * t * (f32(2 / 5) + t * t * f32(2 / 7)))
+    return f32(np.int32(power)) * f32(0.69314718) + t * series
 
 
 @kernel
@@ -80,7 +93,7 @@ def _table_of(packed: Packed, s: int) -> Array:
 def _moments(table: Array, log_mass: Array, eta: Array, weights: Array, out: Array) -> Array:
     """By the trapezoid rule, each row's log-partition and then its means of B in `out`; return the nodes' weights."""
     size, count = table.shape
-    mass, sums = np.empty((count, LANES), f32), np.zeros((count, LANES), f32)
+    mass, sums = np.empty((count, LANES), f32), np.zeros((count, VECTOR), f32)
     block, peak = np.empty((size, LANES), f32), np.empty((1, LANES), f32)
     top, total, mean = carray(_stack(), LANES), carray(_stack(), LANES), carray(_stack(), LANES)
     for start in range(0, len(weights), LANES):
@@ -113,10 +126,12 @@ def _moments(table: Array, log_mass: Array, eta: Array, weights: Array, out: Arr
                 target[i] = mean[i] / total[i]
         target = out[0, start:]
         for i in range(LANES):
-            target[i], mean[i] = top[i] + np.log(total[i]), shares[i] / total[i]
+            target[i], mean[i] = top[i] + _log(total[i]), shares[i] / total[i]
         for k in range(count):
-            for i in range(LANES):
-                sums[k, i] += mean[i] * mass[k, i]
+            running = load(sums, k * VECTOR)
+            for i in range(0, LANES, VECTOR):
+                running = plus(running, load(mean, i), load(mass, k * LANES + i))
+            store(sums, k * VECTOR, running)
     return sums
 
 
@@ -177,10 +192,8 @@ def conditional_loss(
             for i in range(rows):
                 w[i] = given[i] * f32(seen[i])
             for a in range(size):
-                for j in range(indptr[first + a], indptr[first + a + 1]):
-                    z, theta = features[indices[j], row:], coupling[j]
-                    for i in range(rows):
-                        eta[a, i] += theta * z[i]
+                slots = slice(indptr[first + a], indptr[first + a + 1])
+                add_rows(coupling[slots], indices[slots], features, row, eta[a])
             # With one statistic the log-partition is a function of one number, and a short table of it will do.
             count, finer, sums = 1, float(LANES), found
             while finer > 1:
@@ -192,7 +205,7 @@ def conditional_loss(
                 sums = _moments(table, log_mass[low:high], points, shares, known)
                 finer = np.ceil(_interpolate(known, step, position, found)) if tabulated else 0.0
             for k in range(high - low):
-                for i in range(LANES):
+                for i in range(VECTOR):
                     expected[low + k] += sums[k, i]
             for a in range(size):
                 own = features[first + a, row:]
@@ -200,9 +213,9 @@ def conditional_loss(
                     found[0, i] -= eta[a, i] * own[i]
                     found[1 + a, i] = w[i] * (found[1 + a, i] - own[i])
                 for j in range(indptr[first + a], indptr[first + a + 1]):
-                    z, product = features[indices[j], row:], f32(0)
+                    z, product = np.uint64(indices[j]), f32(0)
                     for i in range(rows):
-                        product += found[1 + a, i] * z[i]
+                        product += found[1 + a, i] * features[z, np.uint64(row + i)]
                     gradient[j] += product
             total = 0.0
             for i in range(rows):

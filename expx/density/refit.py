@@ -138,7 +138,7 @@ class _Refit:
         n, p, linked = self.count, self.values.shape[1], wiring.fan_in > 0
         padded = -(-n // LANES) * LANES
         require_memory(padded * (4.0 * wiring.first[-1] + p), "fitting the joint model")
-        features = aligned_zeros(wiring.first[-1] * padded).reshape(-1, padded)
+        features = aligned_zeros(wiring.first[-1], padded)
         rows = Rows(features, np.zeros(padded, np.float32), np.repeat(linked[:, None], padded, axis=1))
         rows.weights[:n] = self.weights[self.used]
         nodes = ragged(

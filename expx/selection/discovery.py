@@ -53,7 +53,7 @@ def q_values(
 
     `twins` marks the pairs of a column and its copy, which need no test and must explain no other edge away.
     """
-    fit = regress(features, weights, solution.coef)
+    fit = regress(features, weights, solution.coef, workers)
     optimism = np.zeros((2, len(pairs)))
     if features.learned is not None:
         optimism = np.array([entries(spent + spent.T, pairs) for spent in features.learned.optimism])

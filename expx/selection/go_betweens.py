@@ -86,23 +86,27 @@ def _retest(
     covariance: np.ndarray,
 ) -> np.ndarray:
     result = np.zeros((len(edges), 3))
-    merit, chosen = np.zeros(len(fit.starts) - 1), np.empty(MOST_GO_BETWEENS, np.int64)
+    near, merit = np.empty(len(neighbours), np.int64), np.empty(len(neighbours))
+    listed_for = np.zeros(len(fit.starts), np.int64)
+    chosen = np.empty(MOST_GO_BETWEENS, np.int64)
     weights = np.empty_like(fit.weights)
     for e in range(len(edges)):
         s, t, count, total = edges[e, 0], edges[e, 1], 0, 0.0
-        merit.fill(0.0)
+        found = 0
         for end in (s, t):
             for u in neighbours[pointers[end] : pointers[end + 1]]:
-                if u != s and u != t:
-                    merit[u] = _strength(gram, fit.starts, s, u) * _strength(gram, fit.starts, t, u)
+                if listed_for[u] <= e:
+                    through = _strength(gram, fit.starts, s, u) * _strength(gram, fit.starts, t, u)
+                    near[found], merit[found], listed_for[u] = u, through * (u != s and u != t), e + 1
+                    found += 1
         for i in range(len(weights)):
             weights[i] = fit.weights[i] * (fit.observed[s, i] & fit.observed[t, i])
             total += weights[i]
         while count < MOST_GO_BETWEENS:
-            u = np.argmax(merit)
-            if merit[u] <= RELEVANCE * covariance[e]:
+            best = np.argmax(merit[:found])
+            if merit[best] <= RELEVANCE * covariance[e]:
                 break
-            through, merit[u], left = merit[u], 0.0, 0.0
+            u, through, merit[best], left = near[best], merit[best], 0.0, 0.0
             for i in range(len(weights)):
                 left += weights[i] * fit.observed[u, i]
             # Curvature leaks about the square of the covariance through u, and a gap in u its share of it.

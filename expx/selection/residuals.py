@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import chdtrc
+from scipy.special import chdtrc, erfc
 
 from expx.kernels import kernel
+from expx.loops import add_rows, weighted_gram
 from expx.statistics.features import Features
 from expx.workers import Workers
 
-CELLS_PER_TASK = 20_000_000
+CELLS_PER_TASK = 100_000
+LARGEST_SQUARE = 9.0  # What one column may add to a row's volatility.
 SMALLEST_SPREAD = 1e-6
 
 
@@ -32,33 +34,54 @@ class Regressions(NamedTuple):
     trend: np.ndarray
 
 
-def regress(features: Features, weights: np.ndarray, coef: sparse.csr_array) -> Regressions:
+def regress(features: Features, weights: np.ndarray, coef: sparse.csr_array, workers: Workers) -> Regressions:
     """Gather what the edge tests need."""
-    residuals = coef.astype(np.float32) @ features.values
-    np.subtract(features.values, residuals, out=residuals)
-    if not features.observed.all():
-        residuals *= np.repeat(features.observed, features.sizes, axis=0)
     layout = coef.indptr.astype(np.int64), coef.indices.astype(np.int64), coef.data
     data = features.values, features.starts, features.observed, weights.astype(np.float32)
-    return Regressions(*data, *layout, residuals, features.trend)
+    fit = Regressions(*data, *layout, np.empty_like(features.values), features.trend)
+    workers.local().map(lambda _, block: _subtract(fit, block.start, block.stop), None, _blocks(fit))
+    return fit
+
+
+def _blocks(fit: Regressions) -> list[range]:
+    """Blocks of columns. They do not depend on the number of threads, so neither do sums over them."""
+    columns, size = len(fit.observed), max(1, CELLS_PER_TASK // len(fit.weights))
+    return [range(first, min(first + size, columns)) for first in range(0, columns, size)]
 
 
 def combine(lead: np.ndarray, block: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     """One p-value from the χ² of the two first statistics and that of the whole block, by Bonferroni."""
-    return np.minimum(1.0, np.minimum(chdtrc(1, lead), chdtrc(np.maximum(degrees, 1), block)) * (1 + (degrees > 1)))
+    single, several = erfc(np.sqrt(lead / 2)), degrees > 1
+    single[several] = 2 * np.minimum(single[several], chdtrc(degrees[several], block[several]))
+    return np.minimum(single, 1.0)
 
 
-def pair_p_values(
-    fit: Regressions, pairs: np.ndarray, optimism: np.ndarray, workers: Workers
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def pair_p_values(fit: Regressions, pairs: np.ndarray, optimism: np.ndarray, workers: Workers) -> np.ndarray:
     """The p-value of each pair, the size of its partial covariance, and the signed share of that which is monotone."""
-    sizes = np.diff(fit.starts)
-    spread, shape = _describe(fit, max(sizes.max(), 1))
-    parts = np.array_split(pairs, max(workers.threads, len(pairs) * len(fit.weights) // CELLS_PER_TASK))
-    results = workers.local().map(lambda _, part: _score_pairs(fit, spread, shape, part), None, parts)
-    *squares, covariance, share = np.concatenate(results).T
-    lead, block = np.maximum(squares - optimism, 0)
-    return combine(lead, block, sizes[pairs].prod(1)), covariance, share
+    sizes, pool, blocks = np.diff(fit.starts), workers.local(), _blocks(fit)
+    widest = max(sizes.max(), 1)
+    spread, shape = np.zeros((len(sizes), 2, widest, widest)), np.zeros((len(sizes), 4, widest))
+    crowd = sum(pool.stream(lambda _, block: _describe(fit, block.start, block.stop, spread, shape), None, blocks))
+    pool.map(lambda _, block: _share_volatility(fit, block.start, block.stop, crowd, spread, shape), None, blocks)
+
+    def test(_: None, part: np.ndarray) -> np.ndarray:
+        *squares, covariance, share = _score_pairs(fit, spread, shape, pairs[part]).T
+        lead, block = np.maximum(squares - optimism[:, part], 0)
+        return np.array([combine(lead, block, sizes[pairs[part]].prod(1)), covariance, share])
+
+    tasks = 1 + min(len(pairs), len(pairs) * (len(fit.weights) + 1000) // (20 * CELLS_PER_TASK))
+    return np.concatenate(pool.map(test, None, np.array_split(np.arange(len(pairs)), tasks)), axis=1)
+
+
+@kernel
+def _subtract(fit: Regressions, start: int, stop: int) -> None:
+    for s in range(start, stop):
+        for a in range(fit.starts[s], fit.starts[s + 1]):
+            fitted, terms = fit.residuals[a], slice(fit.pointers[a], fit.pointers[a + 1])
+            fitted.fill(0.0)
+            add_rows(fit.coef[terms], fit.indices[terms], fit.values, 0, fitted)
+            for i in range(len(fitted)):
+                fitted[i] = (fit.values[a, i] - fitted[i]) * np.float32(fit.observed[s, i])
 
 
 @kernel
@@ -99,50 +122,51 @@ def eliminate(gram: np.ndarray, first: int, last: int, reach: int, transform: np
 
 
 @kernel
-def _describe(fit: Regressions, widest: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's residual covariance and its whitener; each residual's skew, kurtosis, shared volatility, and
-    the skew of its statistic.
+def _describe(fit: Regressions, start: int, stop: int, spread: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    """Set each node's residual covariance and its whitener; each residual's skew and kurtosis, and the skew of its
+    statistic. Return, for each row, how many nodes are present and the sum of their first residuals' squares.
     """
-    columns, rows = len(fit.starts) - 1, len(fit.weights)
-    spread, shape = np.zeros((columns, 2, widest, widest)), np.zeros((columns, 4, widest))
-    crowd, present, white = np.zeros(rows), np.zeros(rows), np.empty(rows)
-    for stage in range(2):
-        for s in range(columns):
-            own = fit.residuals[fit.starts[s] : fit.starts[s + 1]]
-            if not len(own):
-                continue
-            count, seen, whitener = 1e-12, fit.observed[s], spread[s, 1]
+    rows = len(fit.weights)
+    crowd, white = np.zeros((2, rows), np.float32), np.empty(rows, np.float32)
+    for s in range(start, stop):
+        own, whitener, count = np.arange(fit.starts[s], fit.starts[s + 1]), spread[s, 1], 1e-12
+        for i in range(rows):
+            count += fit.weights[i] * np.float32(fit.observed[s, i])
+        covariance = weighted_gram(fit.residuals, own, fit.weights)
+        for a in range(len(own)):
+            whitener[a, a] = 1.0
+            for b in range(len(own)):  # An exact copy leaves no residual at all.
+                spread[s, 0, a, b] = covariance[a, b] = covariance[a, b] / count + (a == b) * 10.0 * SMALLEST_SPREAD
+        eliminate(covariance, 0, len(own), len(own), whitener)
+        for a in range(len(own)):
+            white.fill(0.0)
+            add_rows(whitener[a], own, fit.residuals, 0, white)
+            third, fourth, raw_third, raw = 0.0, 0.0, 0.0, fit.values[own[a]]
             for i in range(rows):
-                count += fit.weights[i] * seen[i]
-            if stage == 0:
-                for a in range(len(own)):
-                    whitener[a, a] = 1.0
-                    for b in range(len(own)):
-                        spread[s, 0, a, b] = weighted_dot(own[a], own[b], fit.weights) / count
-                    spread[s, 0, a, a] += 10.0 * SMALLEST_SPREAD  # An exact copy leaves no residual at all.
-                eliminate(spread[s, 0].copy(), 0, len(own), len(own), whitener)
-            for a in range(len(own) if stage == 0 else 1):
-                white.fill(0.0)
-                for b in range(a + 1):
-                    for i in range(rows):
-                        white[i] += whitener[a, b] * own[b, i]
-                third, fourth, together, apart, raw_third = 0.0, 0.0, 0.0, 1e-12, 0.0
-                raw = fit.values[fit.starts[s] + a]
-                for i in range(rows):
-                    raw_third += fit.weights[i] * raw[i] * raw[i] * raw[i]
-                    square = white[i] * white[i]
-                    third += fit.weights[i] * square * white[i]
-                    fourth += fit.weights[i] * square * square
-                    if stage == 0 and a == 0:
-                        crowd[i] += min(square, 9.0)
-                        present[i] += seen[i]
-                    elif stage == 1:
-                        others = (crowd[i] - min(square, 9.0) + 4.0) / (present[i] + 3.0)
-                        together += fit.weights[i] * square * others
-                        apart += fit.weights[i] * seen[i] * others
-                shape[s, 0, a], shape[s, 1, a], shape[s, 2, a] = third / count, fourth / count, together / apart
-                shape[s, 3, a] = raw_third / count
-    return spread, shape
+                raw_third += fit.weights[i] * raw[i] * raw[i] * raw[i]
+                third += fit.weights[i] * white[i] * white[i] * white[i]
+                fourth += fit.weights[i] * white[i] * white[i] * white[i] * white[i]
+            shape[s, 0, a], shape[s, 1, a], shape[s, 3, a] = third / count, fourth / count, raw_third / count
+            for i in range(rows if a == 0 else 0):
+                crowd[0, i] += np.float32(fit.observed[s, i])
+                crowd[1, i] += min(white[i] * white[i], np.float32(LARGEST_SQUARE))
+    return crowd
+
+
+@kernel
+def _share_volatility(
+    fit: Regressions, start: int, stop: int, crowd: np.ndarray, spread: np.ndarray, shape: np.ndarray
+) -> None:
+    """Set how much each node's first residual varies in the rows where the others' do."""
+    for s in range(start, stop):
+        if fit.starts[s + 1] > fit.starts[s]:
+            together, apart, residual = 0.0, 1e-12, fit.residuals[fit.starts[s]]
+            for i in range(len(residual)):
+                square = (spread[s, 1, 0, 0] * residual[i]) ** 2
+                others = (crowd[1, i] - min(square, LARGEST_SQUARE) + 4.0) / (crowd[0, i] + 3.0)
+                together += fit.weights[i] * square * others
+                apart += fit.weights[i] * fit.observed[s, i] * others
+            shape[s, 2, 0] = together / apart
 
 
 @kernel
@@ -175,7 +199,7 @@ def _score_pairs(fit: Regressions, spread: np.ndarray, shape: np.ndarray, pairs:
         left, right = forward.shape
         count, here, there = 1e-12, fit.observed[s], fit.observed[t]
         for i in range(len(fit.weights)):
-            count += fit.weights[i] * (here[i] & there[i])
+            count += fit.weights[i] * np.float32(here[i] & there[i])
         partial = np.empty((left, right))
         for a in range(left):
             for b in range(right):

@@ -107,7 +107,7 @@ class BatchedBlock:
 
 
 def _padded(bounds: np.ndarray, runs: np.ndarray) -> np.ndarray:
-    """The positions from bounds[r] to bounds[r + 1] along a new axis for each run r, padded with −1. Run −1 is empty."""
+    """The positions bounds[r]:bounds[r + 1] along a new axis for each run r, padded with −1. Run −1 has none."""
     sizes = np.where(runs < 0, 0, np.diff(bounds)[runs])[..., None]
     place = np.arange(sizes.max())
     return np.where(place < sizes, bounds[runs][..., None] + place, -1)

@@ -161,9 +161,11 @@ def _try_hypothesis(
     variance, centre, total = np.zeros(width), np.zeros(width), 0.0
     for a in range(width):
         untaken = 1.0
-        for direction in taken:
-            untaken -= direction[a] ** 2
-        variance[a] = prior[a] ** HYPOTHESES[h, 2] * (untaken if untaken > 1e-6 else 0.0)
+        for k in range(len(taken)):
+            untaken -= taken[k, a] ** 2
+        power = HYPOTHESES[h, 2]
+        spread = prior[a] if power == 1 else prior[a] ** 2 if power == 2 else prior[a] ** power
+        variance[a] = spread * (untaken if untaken > 1e-6 else 0.0)
         total += variance[a]
     if total == 0.0:
         return -np.inf

@@ -11,6 +11,7 @@ from expx.kernels import kernel
 
 VARIATIONAL_STEPS = 12
 SLAB_CORRELATIONS = (0.1, 0.25, 0.6)
+SLABS = len(SLAB_CORRELATIONS)
 
 
 @kernel
@@ -23,13 +24,16 @@ def slab_variances(rows: float) -> np.ndarray:
 
 
 @kernel
-def _loading(z: float, size: float, chance: float, slabs: np.ndarray) -> tuple[float, float, float]:
-    """A probe's log-evidence and the posterior E a and E a², where z = E u · m and size = E ‖u‖²."""
-    shift = 0.5 * z * z * slabs[-1] / (1.0 + slabs[-1] * size)
+def _loading(z: float, chance: float, posterior: np.ndarray) -> tuple[float, float, float]:
+    """A probe's log-evidence and the posterior E a and E a², where z = E u · m.
+
+    `posterior` holds, for each slab, the loading's variance and the root of its ratio to the slab's.
+    """
+    shift = 0.5 * z * z * posterior[-1, 0]
     total, mean, square = (1.0 - chance) * np.exp(-shift), 0.0, 0.0
-    for slab in slabs:
-        variance = slab / (1.0 + slab * size)
-        weight = chance / len(slabs) * np.sqrt(variance / slab) * np.exp(0.5 * z * z * variance - shift)
+    for k in range(SLABS):
+        variance, weight = posterior[k, 0], chance / SLABS * posterior[k, 1]
+        weight *= np.exp(0.5 * z * z * variance - shift) if k < SLABS - 1 else 1.0
         total += weight
         mean += weight * variance * z
         square += weight * variance * (1.0 + variance * z * z)
@@ -60,11 +64,17 @@ def fit_hypothesis(
     """
     probes, width = scores.shape
     doubt, divergence, evidence, pull = 0.0, 0.0, -np.inf, np.empty(width)
+    posterior = np.empty((SLABS, 2))
     for step in range(VARIATIONAL_STEPS + 1):
         size, information, total = dot(u, u) + doubt, 0.0, -divergence
         pull.fill(0.0)
+        for k in range(SLABS):
+            posterior[k, 0], posterior[k, 1] = slabs[k] / (1.0 + slabs[k] * size), 1.0 / np.sqrt(1.0 + slabs[k] * size)
         for j in range(probes):
-            log_factor, mean, square = _loading(dot(u, scores[j]), size, chance[j], slabs)
+            z = 0.0
+            for a in range(width):
+                z += u[a] * scores[j, a]
+            log_factor, mean, square = _loading(z, chance[j], posterior)
             total += log_factor
             information += square
             ledger[0, j] = log_factor
@@ -75,23 +85,29 @@ def fit_hypothesis(
         evidence = total
         if settled or step == VARIATIONAL_STEPS or not variance.any():
             break
-        doubt, divergence = 0.0, 0.0
+        doubt, divergence, volume = 0.0, 0.0, 1.0
         for a in range(width):
             kept = 1.0 / (1.0 + information * variance[a])
             surprise = kept * (pull[a] - information * centre[a])
             u[a] = centre[a] + variance[a] * surprise
             doubt += variance[a] * kept
-            divergence += 0.5 * (kept + variance[a] * surprise**2 - 1.0 - np.log(kept))
+            divergence += 0.5 * (kept + variance[a] * surprise**2 - 1.0)
+            volume *= kept
+            if volume < 1e-100:  # Until it nears underflow, one logarithm serves the whole product.
+                divergence, volume = divergence - 0.5 * np.log(volume), 1.0
+        divergence -= 0.5 * np.log(volume)
     return evidence
 
 
 @kernel
 def remove(vector: np.ndarray, directions: np.ndarray) -> float:
     """Make `vector` orthogonal to the orthonormal rows of `directions`; return its squared length."""
-    for direction in directions:
-        overlap = dot(vector, direction)
+    for k in range(len(directions)):
+        overlap = 0.0
         for a in range(len(vector)):
-            vector[a] -= overlap * direction[a]
+            overlap += vector[a] * directions[k, a]
+        for a in range(len(vector)):
+            vector[a] -= overlap * directions[k, a]
     return dot(vector, vector)
 
 

@@ -11,9 +11,16 @@ from expx.devices import library_of, share_out, to_host
 from expx.kernels import kernel
 from expx.statistics.column import HYPOTHESES, MOST_PROBES, choose_statistics, decorrelate, pick_probes
 from expx.statistics.dictionary import Dictionary
-from expx.statistics.listening import Sample, Shown, correlate, overlaps
+from expx.statistics.listening import Sample, Shown, correlate, overlaps, show
 from expx.statistics.moments import affordable_breadth, screen_pairs
-from expx.statistics.probes import Probes, arrange_probes, cancel_copula, cancel_echo, hermite_projector, show_probes
+from expx.statistics.probes import (
+    Probes,
+    arrange_probes,
+    cancel_copula,
+    cancel_echo,
+    hermite_projector,
+    standardise_probes,
+)
 from expx.workers import Workers
 
 MOST_STATISTICS = 5
@@ -28,7 +35,7 @@ LISTENING_BUDGET = 4e6
 LEARNING_CELLS = 10_000_000  # Shapes are learned from at most this many cells, though never fewer rows than:
 LEARNING_ROWS = 20_000
 QUICK_SCREENING_FLOPS = 1.5e10
-WIDEST_SCREEN = 14
+WIDEST_SCREEN = 14  # Probes, which must fit in one vector of the kernels.
 CELLS_PER_TASK = 1 << 24
 FEWEST_SCREENING_ROWS = 400
 # Pseudo-counts of columns for each hypothesis, where the density is bell-shaped, flat or lumpy.
@@ -106,7 +113,8 @@ def learn_statistics(
         arranged = arrange_probes(
             beliefs.directions, beliefs.sizes, hunch_chance, landmarks, posterior, prior, fixed, shown
         )
-        probes, heard = show_probes(dictionary, *arranged, projector, position, root_weights / rows**0.25, workers)
+        probes, tables = standardise_probes(dictionary, *arranged, projector)
+        heard = show(sample, tables, root_weights / rows**0.25, workers)
         candidates = beliefs.candidates
         if screens:
             screened = probes.directions[:, :1]

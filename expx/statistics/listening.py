@@ -6,9 +6,12 @@ import numpy as np
 
 from expx.devices import library_of, to_host
 from expx.kernels import kernel
-from expx.loops import ROWS_PER_SUM, VECTOR, add_scaled, aligned_zeros, weighted_gram
+from expx.loops import aligned_zeros, weighted_gram
 from expx.statistics.dictionary import evaluate
+from expx.vectors import VECTOR, load, plus, store, zero
 from expx.workers import Workers
+
+SORTED_ROWS = 8192
 
 
 class Sample(NamedTuple):
@@ -20,20 +23,37 @@ class Sample(NamedTuple):
 
 
 class Shown(NamedTuple):
-    """The probes as `tables` (p, shown, states), and their (p·shown, n) `values`, which carry the rows' `scale`.
+    """The (p·shown, n) `values` of the probes, with each one's sum of `squares`.
 
-    `squares` holds each probe's sum of squares.
+    The rest is for the kernels. `vectors` (p, 1 + states, VECTOR) holds the probes' tables after a row of zeros for
+    missing cells, and `weights` is what a row counts for in a product of two tables.
     """
 
-    tables: Any
     values: Any
-    scale: Any
     squares: Any
+    vectors: Any = None
+    weights: Any = None
+
+
+def show(sample: Sample, tables: Any, scale: Any, workers: Workers) -> Shown:
+    """Evaluate the probes, whose `tables` are (p, shown ≤ VECTOR, states), with a `scale` for each row."""
+    columns, shown, states = tables.shape
+    values = evaluate(tables, np.full(columns, shown), sample.position, scale, workers)
+    squares = (values[:, None] @ values[..., None]).ravel()
+    if library_of(tables) is not np:
+        return Shown(values, squares)
+    vectors = aligned_zeros(columns, 1 + states, VECTOR)
+    vectors[:, 1:, :shown] = tables.transpose(0, 2, 1)
+    return Shown(values, squares, vectors, sample.root_weights * scale)
 
 
 def correlate(sample: Sample, probes: Shown, block: range, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The z-scores (block, probes, d) of the candidates' probes against each column's dictionary, and their norms."""
-    xp, here, shown = library_of(sample.position), slice(block.start, block.stop), probes.tables.shape[1]
+    xp, here, shown = (
+        library_of(sample.position),
+        slice(block.start, block.stop),
+        len(probes.values) // len(sample.position),
+    )
     if xp is np:
         return _correlate(sample, probes, block.start, candidates)
     chosen = (candidates[..., None] * shown + np.arange(shown)).reshape(len(block), -1)
@@ -73,52 +93,67 @@ def _overlaps(position: np.ndarray, values: np.ndarray, chosen: np.ndarray) -> n
 
 
 @kernel
+def _sort_by_state(
+    position: np.ndarray, weights: np.ndarray, bounds: np.ndarray, order: np.ndarray, shares: np.ndarray
+) -> None:
+    """List the rows that lie between states k and k + 1 at bounds[k]:bounds[k + 1], with their weights on the two."""
+    bounds.fill(0)
+    for where in position:
+        bounds[int(where) + 2] += where >= 0
+    for k in range(2, len(bounds)):
+        bounds[k] += bounds[k - 1]
+    for i in range(len(position)):
+        if position[i] >= 0:
+            at, upper = bounds[int(position[i]) + 1], (position[i] - np.floor(position[i])) * weights[i]
+            order[at], shares[at, 0], shares[at, 1] = i, weights[i] - upper, upper
+            bounds[int(position[i]) + 1] += 1
+
+
+@kernel
+def _sum_by_state(
+    table: np.ndarray, position: np.ndarray, bounds: np.ndarray, order: np.ndarray, shares: np.ndarray,
+    out: np.ndarray, lead: int,
+) -> None:  # fmt: skip
+    """out[k, lead:lead + VECTOR] = the sum of a candidate's probes over the sorted rows' weights on state k."""
+    here = zero()
+    for k in range(len(out)):
+        above = zero()
+        for i in range(np.uint64(bounds[k]), np.uint64(bounds[k + 1])):
+            where = position[order[i]]
+            at, part = (int(np.floor(where)) + 1) * VECTOR, where - np.floor(where)
+            values = plus(plus(zero(), np.float32(1.0) - part, load(table, at)), part, load(table, at + VECTOR))
+            here, above = plus(here, shares[i, 0], values), plus(above, shares[i, 1], values)
+        store(out, k * out.shape[1] + lead, here)
+        here = above
+
+
+@kernel
 def _correlate(sample: Sample, probes: Shown, first: int, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row adds the column's dictionary to two of a candidate's states. The probes then meet only those sums."""
-    (count, listened), (_, shown, states), width = candidates.shape, probes.tables.shape, sample.tables.shape[2]
-    position, padded = sample.position, -(-width // VECTOR) * VECTOR
+    """The probes are summed on the column's states, and its dictionary meets only those sums."""
+    (count, listened), (columns, states, width), position = candidates.shape, sample.tables.shape, sample.position
+    shown, rows = len(probes.values) // columns, position.shape[1]
     scores, norms = np.zeros((count, listened * shown, width)), np.empty((count, listened * shown))
-    table, own = aligned_zeros(states * padded), aligned_zeros(min(ROWS_PER_SUM, position.shape[1]) * padded)
-    by_state, by_probe = aligned_zeros(states * padded), aligned_zeros(shown * padded)
+    sums, bounds = np.empty((states, listened * VECTOR), np.float32), np.empty(states + 2, np.int64)
+    order, shares = np.empty(SORTED_ROWS, np.uint32), np.empty((SORTED_ROWS, 2), np.float32)
     for b in range(count):
-        s, gaps = first + b, 0
-        for k in range(states):
-            for a in range(width):
-                table[k * padded + a] = sample.tables[s, k, a]
-        for start in range(0, position.shape[1], ROWS_PER_SUM):
-            rows = range(min(ROWS_PER_SUM, position.shape[1] - start))
-            own.fill(0.0)
-            for i in rows:
-                where, weight = position[s, start + i], sample.root_weights[start + i] * probes.scale[start + i]
-                gaps, below = gaps + (where < 0), int(where)
-                upper = (where - np.float32(below)) * weight
-                for a in range(0, padded if where >= 0 else 0, VECTOR):
-                    add_scaled(own, i * padded + a, table, below * padded + a, weight - upper)
-                    add_scaled(own, i * padded + a, table, (below + 1) * padded + a, upper)
+        s, gaps = first + b, rows
+        for start in range(0, rows, SORTED_ROWS):
+            _sort_by_state(position[s, start : start + SORTED_ROWS], probes.weights[start:], bounds, order, shares)
+            gaps -= bounds[states]
             for c in range(listened):
                 t = candidates[b, c]
-                there = position[t, start:]
-                by_state.fill(0.0)
-                by_probe.fill(0.0)
-                for a in range(0, padded, VECTOR):
-                    for i in rows:
-                        where = there[np.uint64(i)]
-                        if where >= 0:
-                            at, upper = int(where) * padded + a, where - np.floor(where)
-                            add_scaled(by_state, at, own, i * padded + a, np.float32(1.0) - upper)
-                            add_scaled(by_state, at + padded, own, i * padded + a, upper)
-                    for k in range(states):
-                        for j in range(shown):
-                            add_scaled(by_probe, j * padded + a, by_state, k * padded + a, probes.tables[t, j, k])
-                for j in range(shown):
-                    for a in range(width):
-                        scores[b, c * shown + j, a] += by_probe[np.uint64(j * padded + a)]
+                _sum_by_state(probes.vectors[t], position[t, start:], bounds, order, shares, sums, c * VECTOR)
+            product = sums.T @ sample.tables[s]
+            for j in range(listened * shown):
+                lane = j // shown * VECTOR + j % shown
+                for a in range(width):
+                    scores[b, j, a] += product[lane, a]
         for j in range(listened * shown):
             probe = candidates[b, j // shown] * shown + j % shown
             square = np.float32(0.0) if gaps else probes.squares[probe]
-            for i in range(position.shape[1] if gaps else 0):
+            for i in range(rows if gaps else 0):
                 square += probes.values[probe, i] ** 2 * np.float32(position[s, i] >= 0)
-            norms[b, j] = np.sqrt(square + 1e-9)
+            norms[b, j] = norm = np.sqrt(square + 1e-9)
             for a in range(width):
-                scores[b, j, a] /= norms[b, j]
+                scores[b, j, a] /= norm
     return scores, norms

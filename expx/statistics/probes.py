@@ -6,10 +6,8 @@ import numpy as np
 
 from expx.devices import library_of, to_host
 from expx.kernels import kernel
-from expx.statistics.dictionary import Dictionary, evaluate
+from expx.statistics.dictionary import Dictionary
 from expx.statistics.evidence import dot, remove
-from expx.statistics.listening import Shown
-from expx.workers import Workers
 
 PROBE_LIMIT = 2.5  # Probes are clipped, or two columns' extreme rows could meet by chance and pass for a shape.
 LEAST_VARIANCE = 0.25
@@ -37,17 +35,11 @@ def hermite_projector(dictionary: Dictionary) -> Any:
     return library_of(dictionary.mass).stack([term.astype(np.float32) for term in terms[1:]], axis=2)
 
 
-def show_probes(
-    dictionary: Dictionary,
-    directions: np.ndarray,
-    chance: np.ndarray,
-    projector: Any,
-    position: Any,
-    scale: Any,
-    workers: Workers,
-) -> tuple[Probes, Shown]:
-    """Clip, standardise and evaluate the probes."""
-    xp, (columns, shown) = library_of(position), chance.shape
+def standardise_probes(
+    dictionary: Dictionary, directions: np.ndarray, chance: np.ndarray, projector: Any
+) -> tuple[Probes, Any]:
+    """Clip and standardise the probes; return them and their (p, shown, states) tables."""
+    xp = library_of(projector)
     tables = dictionary.tabulate(directions).clip(-PROBE_LIMIT, PROBE_LIMIT)
     mass = dictionary.mass.astype(np.float32)[..., None]
     tables -= tables @ mass
@@ -55,11 +47,8 @@ def show_probes(
     # What clipping all but erases rests on a row or two. Only a normal score may, as that of a rare event does.
     is_score = xp.asarray(np.abs(directions @ dictionary.landmarks[:, 0, :, None]) > 0.99)
     tables *= ((variance > LEAST_VARIANCE) | is_score) / xp.sqrt(variance + 1e-12)
-    values = evaluate(tables, np.full(columns, shown), position, scale, workers)
-    squares = (values[:, None] @ values[..., None]).ravel()
-    chance = chance * min(0.3, EXPECTED_DEGREE / columns)
-    hermite = to_host(tables @ projector).astype(float)
-    return Probes(directions, chance, np.log(chance), hermite), Shown(tables, values, scale, squares)
+    chance = chance * min(0.3, EXPECTED_DEGREE / len(chance))
+    return Probes(directions, chance, np.log(chance), to_host(tables @ projector).astype(float)), tables
 
 
 @kernel
