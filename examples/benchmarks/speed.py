@@ -24,6 +24,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pyhuge
+from numba.core import event
 from scipy import sparse
 from scipy.sparse.linalg import spsolve_triangular
 
@@ -32,28 +33,40 @@ import graphs
 
 Job = Callable[[], object]
 Case = tuple[str, Job, Job | None]
+MOST_ROUNDS = 11
 REPEAT_SECONDS = 3.0
+REPEAT_SECONDS_WITH_PEER = 25.0
 
 
-def measure(job: Job) -> tuple[float, float]:
-    """The median seconds of up to five runs, and the peak resident megabytes."""
-    times: list[float] = []
+def run_once(job: Job, watched: bool = False) -> tuple[float, float]:
+    """The seconds that a job takes, and the peak resident megabytes. A run that had to compile does not count."""
     process, done, peak = psutil.Process(), threading.Event(), [0]
 
     def watch() -> None:
-        while not done.wait(0.05):
+        while watched and not done.wait(0.05):
             with suppress(psutil.NoSuchProcess):
                 peak[0] = max(peak[0], sum(each.memory_info().rss for each in process.children() or [process]))
 
     threading.Thread(target=watch).start()
     try:
-        while len(times) < 5 and sum(times) < REPEAT_SECONDS:
+        with event.install_recorder("numba:compile") as compiled:
             start = time.perf_counter()
             job()
-            times.append(time.perf_counter() - start)
+            seconds = time.perf_counter() - start
     finally:
         done.set()
-    return float(np.median(times)), (peak[0] or process.memory_info().rss) / 1e6
+    return run_once(job, watched) if compiled.buffer else (seconds, (peak[0] or process.memory_info().rss) / 1e6)
+
+
+def measure(ours: Job, peer: Job | None) -> tuple[float, ...]:
+    """The medians of our time, the peer's and their ratio, and our peak. They take turns, as the machine drifts."""
+    rounds: list[tuple[float, ...]] = []
+    deadline = time.perf_counter() + (REPEAT_SECONDS_WITH_PEER if peer else REPEAT_SECONDS)
+    while len(rounds) < MOST_ROUNDS and time.perf_counter() < deadline:
+        # Watching memory takes a few per cent of a core, so only the first round is watched.
+        (seconds, peak), theirs = run_once(ours, watched=not rounds), run_once(peer)[0] if peer else np.nan
+        rounds.append((seconds, theirs, seconds / theirs, peak))
+    return *np.median(rounds, axis=0)[:3], max(peak for *_, peak in rounds)
 
 
 def stocks() -> np.ndarray:
@@ -174,10 +187,8 @@ def run_suite(name: str) -> None:
     fit(expx.simulate(graphs.chain(100), 300, statistic="gaussian", edge_weight=0.45, random_state=0))()
     print(f"\n{name + ': ours | peer':54}{'ours s':>9}{'peer s':>9}{'ratio':>8}{'peak MB':>9}")
     for label, ours, peer in SUITES[name]():
-        (seconds, peak), theirs = measure(ours), measure(peer)[0] if peer else np.nan
-        print(
-            f"{label:54}{seconds:9.3f}{theirs:9.3f}{seconds / theirs:8.2f}{peak:9.0f}".replace("nan", "  -"), flush=True
-        )
+        seconds, theirs, ratio, peak = measure(ours, peer)
+        print(f"{label:54}{seconds:9.3f}{theirs:9.3f}{ratio:8.2f}{peak:9.0f}".replace("nan", "  -"), flush=True)
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from expx.data.kinds import column_blocks
+from expx.data.kinds import Map, column_blocks
 
 # Wide enough for a multiple that was rounded to single precision.
 _TOLERANCE = 1e-6
@@ -10,14 +10,14 @@ _TOLERANCE = 1e-6
 _MIN_ROWS = 5
 
 
-def find_copies(values: np.ndarray) -> list[list[int]]:
+def find_copies(values: np.ndarray, each: Map = map) -> list[list[int]]:
     """Groups of columns with y = a·x + b and the same missing cells. Constant columns are left out.
 
     Copies have the same standardised values up to sign, and so the same projection on a random direction. Only
     columns whose projections are neighbours in sorted order are compared in full.
     """
     direction = np.random.default_rng(0).standard_normal(len(values))
-    fingerprints = np.concatenate([_fingerprints(block, direction) for block in column_blocks(values)])
+    fingerprints = np.concatenate(list(each(lambda block: _fingerprints(block, direction), column_blocks(values))))
     order = np.argsort(fingerprints)
     close = np.diff(fingerprints[order]) <= 5 * _TOLERANCE
     bounds = np.flatnonzero(np.diff(close, prepend=False, append=False)).reshape(-1, 2)

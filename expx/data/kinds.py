@@ -1,6 +1,7 @@
 """The kind of each numeric column, from its sorted values, so that the order of rows cannot matter."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -11,25 +12,30 @@ MAX_COUNT_LEVELS = 50
 HEAVY_TIE_SHARE = 0.1
 HEAVY_TIE_ROWS = 5
 
-_BLOCK_CELLS = 1 << 16
+_BLOCK_CELLS = 1 << 17
+
+# The built-in `map`, or one like it that runs on several threads.
+Map = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 
 
-def column_blocks(values: np.ndarray) -> Iterator[np.ndarray]:
+def column_blocks(values: np.ndarray) -> list[np.ndarray]:
     """The columns as rows of small views, so that temporaries stay in the cache and add little to peak memory."""
     width = max(1, _BLOCK_CELLS // len(values))
-    for start in range(0, values.shape[1], width):
-        yield values[:, start : start + width].T
+    return [values[:, start : start + width].T for start in range(0, values.shape[1], width)]
 
 
-def recognise_kinds(values: np.ndarray) -> list[Kind]:
-    return [kind for block in column_blocks(values) for kind in _kinds_of_block(np.sort(block, axis=1))]
+def recognise_kinds(values: np.ndarray, each: Map = map) -> list[Kind]:
+    return [kind for kinds in each(_kinds_of_block, column_blocks(values)) for kind in kinds]
 
 
-def _kinds_of_block(ordered: np.ndarray) -> Iterator[Kind]:
+def _kinds_of_block(block: np.ndarray) -> list[Kind]:
+    ordered = np.sort(block, axis=1)
     n_present = ordered.shape[1] - np.isnan(ordered).sum(axis=1)  # NaN sorts last
     n_levels = (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1) + (n_present > 0)
-    for column, present, levels in zip(ordered, n_present.tolist(), n_levels.tolist(), strict=True):
-        yield _kind(column[:present], levels)
+    return [
+        _kind(column[:present], levels)
+        for column, present, levels in zip(ordered, n_present.tolist(), n_levels.tolist(), strict=True)
+    ]
 
 
 def _kind(ordered: np.ndarray, n_levels: int) -> Kind:

@@ -12,7 +12,7 @@ import pandas as pd
 from expx.data.columns import ORDERED_CATEGORY, Column, Kind
 from expx.data.copies import find_copies
 from expx.data.frames import Name, as_frame, require_shape
-from expx.data.kinds import is_count, recognise_kinds
+from expx.data.kinds import Map, is_count, recognise_kinds
 from expx.data.memory import require_memory
 from expx.data.messages import listing, warn
 from expx.data.returns import find_prices
@@ -34,11 +34,11 @@ class Table:
     copies: Sequence[Sequence[int]] = ()
 
 
-def as_table(data: Any, *, kinds: Mapping[Any, Kind] | None = None, min_columns: int = 2) -> Table:
+def as_table(data: Any, *, kinds: Mapping[Any, Kind] | None = None, min_columns: int = 2, each: Map = map) -> Table:
     """Check an array, a list of rows, or a pandas or polars frame, and recognise the kind of each column.
 
     `kinds` overrides the recognition, by column name. Columns that are left out, constant or copied, and columns
-    that look like prices, are named in a `DataWarning`.
+    that look like prices, are named in a `DataWarning`. `each` maps the work over blocks of columns.
 
     >>> table = as_table({"dose": [0.5, 1.25, 3.0], "sex": ["f", "m", "f"]})
     >>> [column.kind for column in table.schema.columns]
@@ -58,9 +58,9 @@ def as_table(data: Any, *, kinds: Mapping[Any, Kind] | None = None, min_columns:
 
     columns = tuple(
         Column(draft.name, _settle_kind(draft, x, recognised, declared.get(draft.name)), draft.labels, draft.dtype)
-        for draft, x, recognised in zip(drafts, values.T, recognise_kinds(values), strict=True)
+        for draft, x, recognised in zip(drafts, values.T, recognise_kinds(values, each), strict=True)
     )
-    table = Table(values, Schema(columns, ignored, named, tuple(frame.columns)), find_copies(values))
+    table = Table(values, Schema(columns, ignored, named, tuple(frame.columns)), find_copies(values, each))
     for notice in _notices(table):
         warn(notice)
     return table

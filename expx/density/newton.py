@@ -154,16 +154,15 @@ def _invert_blocks(blocks: Ragged, extra: np.ndarray, start: int, stop: int, out
 def _add_blocks(
     blocks: np.ndarray, members: np.ndarray, starts: np.ndarray, x: np.ndarray, out: np.ndarray
 ) -> np.ndarray:
-    local = np.empty(len(members))
+    local, at = np.empty(len(members)), np.uint64(0)
     for j in range(len(members)):
         local[j] = x[members[j]]
-    at = 0
     for b in range(len(starts) - 1):
-        part = local[starts[b] : starts[b + 1]]
-        for j in range(starts[b], starts[b + 1]):
-            row, total = blocks[at:], 0.0
-            for k in range(len(part)):
-                total += row[k] * part[k]
+        first, size = np.uint64(starts[b]), np.uint64(starts[b + 1] - starts[b])
+        for j in range(first, first + size):
+            total = 0.0
+            for k in range(size):
+                total += blocks[at + k] * local[first + k]
             out[members[j]] += total
-            at += len(part)
+            at += size
     return out

@@ -51,8 +51,10 @@ class GraphEstimator(BaseEstimator):
         self.edges_ = edges.assign(source=names[edges["source"].to_numpy()], target=names[edges["target"].to_numpy()])
         self.graph_ = nx.Graph()
         self.graph_.add_nodes_from(names[nodes].tolist())
-        records = self.edges_.to_dict("records")
-        self.graph_.add_edges_from((edge.pop("source"), edge.pop("target"), edge) for edge in records)
+        columns = {name: cells.tolist() for name, cells in self.edges_.items()}
+        ends = columns.pop("source"), columns.pop("target")
+        details = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+        self.graph_.add_edges_from(zip(*ends, details, strict=True))
         self.schema_, self.edge_scores_, self.alpha_, self.selection_curve_ = schema, scores, alpha, curve
         record_features(self, schema)
 

@@ -41,7 +41,7 @@ class Expxorcist(JointEstimator):
         kinds = table.schema.kinds
         dictionary = build_dictionary(table.values, weights, kinds, workers, array_library(self.device))
         found = learn_statistics(dictionary, weights, np.array(kinds) == "categorical", workers)
-        values = evaluate(found.tables, found.sizes, dictionary.position, np.ones(len(weights)), workers)
+        values = evaluate(found.tables, found.sizes, dictionary.position, workers)
         features = Features(values, found.sizes, dictionary.position >= 0, True, found)
         return Design(features, Penalty(found.sizes, block_factors(found.sizes.max())), workers, self.device)
 

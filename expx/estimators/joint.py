@@ -104,12 +104,13 @@ class JointEstimator(DensityMixin, GraphEstimator):
 
     def _prepare(self, X: Any, sample_weight: Any) -> tuple[Table, np.ndarray, np.ndarray, Design]:
         xp = array_library(self.device)
-        table, weights = weighted_table(X, sample_weight, self.kinds)
+        workers = Workers(self.n_jobs, self.client)
+        table, weights = weighted_table(X, sample_weight, workers, self.kinds)
         rows, columns = table.values.shape
         needed = BYTES_PER_CELL * rows * columns + BYTES_PER_PAIR * columns**2
         require_memory(needed, f"Fitting {rows:,} rows and {columns:,} columns")
         nodes, required, forbidden = constraints(table.schema, self.required, self.forbidden, self.covariates)
-        design = self._design(table, weights, Workers(self.n_jobs, self.client))
+        design = self._design(table, weights, workers)
         penalty = replace(design.penalty, required=required, forbidden=forbidden)
         if design.solver is NodeProblems:
             penalty = penalty.without_copies(table.copies)

@@ -64,11 +64,11 @@ class NodewiseExpxorcist(GraphEstimator):
         check_alpha(self.alpha)
         check_choice("rule", self.rule, RULES)
         array_library(self.device)
-        table, weights = weighted_table(X, sample_weight)
+        workers = Workers(self.n_jobs, self.client)
+        table, weights = weighted_table(X, sample_weight, workers)
         require_numbers(table, "The published Expxorcist")
         with single_threaded_blas():
             basis = cosine_basis(table.values, weights, self.n_basis, self.base_measure, self.domain)
-            workers = Workers(self.n_jobs, self.client)
             if self.alpha is None:
                 splits = make_splits(self.cv, len(weights), table.values.shape[1], self.random_state)
                 search, winner = choose_penalty(table, basis, weights, splits, workers, self.device)

@@ -54,7 +54,8 @@ def nodewise_path(
     >>> nodewise_path(X, [0.1, 0.3]).group_norms.shape
     (2, 3, 3)
     """
-    table, weights = weighted_table(X, sample_weight)
+    workers = Workers(n_jobs, client)
+    table, weights = weighted_table(X, sample_weight, workers)
     require_numbers(table, "The published Expxorcist")
     basis = cosine_basis(table.values, weights, n_basis, base_measure, domain)
-    return trace_path(published_problems(table, basis, weights, Workers(n_jobs, client), device), alphas)
+    return trace_path(published_problems(table, basis, weights, workers, device), alphas)

@@ -4,6 +4,7 @@ With r_s = B_s − Σ_t Θ_st B_t, the statistic Cov(r_s, r_t) + Θ_st Cov(r_t) 
 where s and t are independent given the rest, although the lasso shrinks every Θ.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +62,9 @@ def pair_p_values(fit: Regressions, pairs: np.ndarray, optimism: np.ndarray, wor
     sizes, pool, blocks = np.diff(fit.starts), workers.local(), _blocks(fit)
     widest = max(sizes.max(), 1)
     spread, shape = np.zeros((len(sizes), 2, widest, widest)), np.zeros((len(sizes), 4, widest))
-    crowd = sum(pool.stream(lambda _, block: _describe(fit, block.start, block.stop, spread, shape), None, blocks))
+    crowd = reduce(
+        np.add, pool.stream(lambda _, block: _describe(fit, block.start, block.stop, spread, shape), None, blocks)
+    )
     pool.map(lambda _, block: _share_volatility(fit, block.start, block.stop, crowd, spread, shape), None, blocks)
 
     def test(_: None, part: np.ndarray) -> np.ndarray:

@@ -43,9 +43,10 @@ class Dictionary:
     score: Any
     tables: Any
 
-    def tabulate(self, directions: np.ndarray) -> Any:
-        """The (p, k, states) values of the functions whose coefficients are `directions` (p, k, d)."""
-        return library_of(self.tables).asarray(directions, dtype=np.float32) @ self.tables.transpose(0, 2, 1)
+    def tabulate(self, directions: np.ndarray, columns: slice = slice(None)) -> Any:
+        """The (columns, k, states) values of the functions whose coefficients are `directions` (p, k, d)."""
+        tables = self.tables[columns].transpose(0, 2, 1)
+        return library_of(tables).asarray(directions[columns], dtype=np.float32) @ tables
 
     def statistic(self, column: int, table: np.ndarray) -> Statistic:
         """Some tabulated functions (k, states) of one column, as functions of its value."""
@@ -53,28 +54,32 @@ class Dictionary:
         return Statistic(states[:knots], np.ascontiguousarray(table[:, : len(states)].T, float), states[knots:])
 
 
-def evaluate(tables: Any, sizes: np.ndarray, position: Any, scale: Any, workers: Workers) -> Any:
-    """The (Σ sizes, n) values of the functions tables[s, :sizes[s]], times each row's `scale`; 0 where missing."""
-    xp, (columns, most, states), rows = library_of(position), tables.shape, position.shape[1]
-    starts, result = np.r_[0, np.cumsum(sizes)], xp.empty((int(sizes.sum()), rows), np.float32)
-    tables, scale = (xp.ascontiguousarray(xp.asarray(part, dtype=np.float32)) for part in (tables, scale))
+def evaluate(tables: np.ndarray, sizes: np.ndarray, position: Any, workers: Workers) -> Any:
+    """The (Σ sizes, n) values of the functions tables[s, :sizes[s]], on the device that holds `position`."""
+    xp, starts, rows = library_of(position), np.r_[0, np.cumsum(sizes)], position.shape[1]
+    result, scale = xp.empty((int(starts[-1]), rows), np.float32), xp.ones(rows, np.float32)
 
     def fill(_: None, block: range) -> None:
-        here = slice(block.start, block.stop)
-        if xp is np:
-            return _fill(tables[here], position[here], scale, starts[block.start : block.stop + 1], result)
-        owner, k = (xp.asarray(index) for index in np.nonzero(np.arange(most) < sizes[here, None]))
-        where = position[here][owner]
-        below = xp.floor(xp.maximum(where, 0))
-        at = below.astype(np.int64) + ((owner * most + k) * states)[:, None]
-        lower, upper = tables[here].ravel()[at], tables[here].ravel()[at + 1]
-        result[starts[block.start] : starts[block.stop]] = (lower + (where - below) * (upper - lower)) * (
-            scale * (where >= 0)
-        )
+        here, out = slice(block.start, block.stop), result[starts[block.start] : starts[block.stop]]
+        evaluate_into(out, xp.asarray(tables[here]), sizes[here], position[here], scale)
 
-    pool, blocks = share_out(xp, workers, columns, most * rows, VALUES_PER_TASK)
+    pool, blocks = share_out(xp, workers, len(sizes), tables.shape[1] * rows, VALUES_PER_TASK)
     pool.map(fill, None, blocks)
     return result
+
+
+def evaluate_into(out: Any, tables: Any, sizes: np.ndarray, position: Any, scale: Any) -> None:
+    """As `evaluate`, for one block on one device, and times each row's `scale`. Missing cells give zero."""
+    xp, (_, most, states) = library_of(position), tables.shape
+    tables = xp.ascontiguousarray(tables)
+    if xp is np:
+        return _fill(tables, position, scale, np.r_[0, np.cumsum(sizes)], out)
+    owner, k = (xp.asarray(index) for index in np.nonzero(np.arange(most) < sizes[:, None]))
+    where = position[owner]
+    below = xp.floor(xp.maximum(where, 0))
+    at = below.astype(np.int64) + ((owner * most + k) * states)[:, None]
+    lower, upper = tables.ravel()[at], tables.ravel()[at + 1]
+    out[...] = (lower + (where - below) * (upper - lower)) * (scale * (where >= 0))
 
 
 @kernel

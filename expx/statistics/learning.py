@@ -11,7 +11,7 @@ from expx.devices import library_of, share_out, to_host
 from expx.kernels import kernel
 from expx.statistics.column import HYPOTHESES, MOST_PROBES, choose_statistics, decorrelate, pick_probes
 from expx.statistics.dictionary import Dictionary
-from expx.statistics.listening import Sample, Shown, correlate, overlaps, show
+from expx.statistics.listening import Sample, Shown, correlate, overlaps
 from expx.statistics.moments import affordable_breadth, screen_pairs
 from expx.statistics.probes import (
     Probes,
@@ -19,7 +19,7 @@ from expx.statistics.probes import (
     cancel_copula,
     cancel_echo,
     hermite_projector,
-    standardise_probes,
+    show_probes,
 )
 from expx.workers import Workers
 
@@ -95,7 +95,8 @@ def learn_statistics(
     root_weights = xp.asarray(np.sqrt(weights[order]), dtype=np.float32)
     observed, projector = (position >= 0).mean(1).clip(1e-9), hermite_projector(dictionary)
     hermite = to_host(projector.transpose(0, 2, 1) @ dictionary.tables).astype(float)
-    sample, data = Sample(position, root_weights, dictionary.tables), _Columns(rows, landmarks, prior, hermite, fixed)
+    sample = Sample(position, root_weights, root_weights / rows**0.25, dictionary.tables)
+    data = _Columns(rows, landmarks, prior, hermite, fixed)
     bell = ((hermite[:, :3] @ landmarks[:, 1, :, None]) ** 2).sum((1, 2)) > 0.5  # Near a cubic in the normal score.
     group = np.where(dictionary.lumpy, 2, 1 - bell)
     breadth = min(affordable_breadth(columns, min(len(order), 3 * few_rows)), WIDEST_SCREEN)
@@ -113,8 +114,7 @@ def learn_statistics(
         arranged = arrange_probes(
             beliefs.directions, beliefs.sizes, hunch_chance, landmarks, posterior, prior, fixed, shown
         )
-        probes, tables = standardise_probes(dictionary, *arranged, projector)
-        heard = show(sample, tables, root_weights / rows**0.25, workers)
+        probes, heard = show_probes(dictionary, *arranged, projector, sample, workers)
         candidates = beliefs.candidates
         if screens:
             screened = probes.directions[:, :1]

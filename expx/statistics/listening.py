@@ -7,44 +7,51 @@ import numpy as np
 from expx.devices import library_of, to_host
 from expx.kernels import kernel
 from expx.loops import aligned_zeros, weighted_gram
-from expx.statistics.dictionary import evaluate
+from expx.statistics.dictionary import evaluate_into
 from expx.vectors import VECTOR, load, plus, store, zero
-from expx.workers import Workers
 
 SORTED_ROWS = 8192
 
 
 class Sample(NamedTuple):
-    """The rows that are learned from, and each column's dictionary (p, states, d). All lie on one device."""
+    """The rows that are learned from, and each column's dictionary (p, states, d). All lie on one device.
+
+    The dictionary is evaluated with each row's `root_weights`, and the probes with its `scale`, which makes products
+    of two probes z-scores.
+    """
 
     position: Any
     root_weights: Any
+    scale: Any
     tables: Any
 
 
 class Shown(NamedTuple):
-    """The (p·shown, n) `values` of the probes, with each one's sum of `squares`.
+    """The (p·shown, n) `values` of the probes.
 
-    The rest is for the kernels. `vectors` (p, 1 + states, VECTOR) holds the probes' tables after a row of zeros for
-    missing cells, and `weights` is what a row counts for in a product of two tables.
+    The kernels also take each one's sum of `squares`, and its table as a lane of `vectors` (p, 1 + states, VECTOR),
+    after a row of zeros for missing cells.
     """
 
     values: Any
-    squares: Any
-    vectors: Any = None
-    weights: Any = None
+    squares: np.ndarray
+    vectors: np.ndarray
 
+    @staticmethod
+    def blank(sample: Sample, shown: int) -> "Shown":
+        """Room for at most VECTOR probes a column."""
+        xp, (columns, states, _) = library_of(sample.position), sample.tables.shape
+        values = xp.empty((columns * shown, len(sample.scale)), np.float32)
+        return Shown(values, np.empty(len(values), np.float32), aligned_zeros(columns * (xp is np), 1 + states, VECTOR))
 
-def show(sample: Sample, tables: Any, scale: Any, workers: Workers) -> Shown:
-    """Evaluate the probes, whose `tables` are (p, shown ≤ VECTOR, states), with a `scale` for each row."""
-    columns, shown, states = tables.shape
-    values = evaluate(tables, np.full(columns, shown), sample.position, scale, workers)
-    squares = (values[:, None] @ values[..., None]).ravel()
-    if library_of(tables) is not np:
-        return Shown(values, squares)
-    vectors = aligned_zeros(columns, 1 + states, VECTOR)
-    vectors[:, 1:, :shown] = tables.transpose(0, 2, 1)
-    return Shown(values, squares, vectors, sample.root_weights * scale)
+    def fill(self, sample: Sample, here: slice, tables: Any) -> None:
+        """Evaluate the probes of some columns from their (columns, shown, states) tables."""
+        shown = tables.shape[1]
+        own = slice(here.start * shown, here.stop * shown)
+        evaluate_into(self.values[own], tables, np.full(len(tables), shown), sample.position[here], sample.scale)
+        if library_of(tables) is np:
+            self.squares[own] = np.vecdot(self.values[own], self.values[own])
+            self.vectors[here, 1:, :shown] = tables.transpose(0, 2, 1)
 
 
 def correlate(sample: Sample, probes: Shown, block: range, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -58,8 +65,8 @@ def correlate(sample: Sample, probes: Shown, block: range, candidates: np.ndarra
         return _correlate(sample, probes, block.start, candidates)
     chosen = (candidates[..., None] * shown + np.arange(shown)).reshape(len(block), -1)
     heard, tables = _where_observed(sample, probes, here, chosen), sample.tables[here].transpose(0, 2, 1)
-    sizes = np.full(len(block), tables.shape[1])
-    own = evaluate(tables, sizes, sample.position[here], sample.root_weights, Workers(1))
+    own = xp.empty((len(block) * tables.shape[1], len(sample.scale)), np.float32)
+    evaluate_into(own, tables, np.full(len(block), tables.shape[1]), sample.position[here], sample.root_weights)
     norms = xp.sqrt((heard * heard).sum(2) + 1e-9)
     scores = heard @ own.reshape(len(block), tables.shape[1], -1).transpose(0, 2, 1) / norms[..., None]
     return to_host(scores).astype(float), to_host(norms).astype(float)
@@ -131,14 +138,16 @@ def _sum_by_state(
 def _correlate(sample: Sample, probes: Shown, first: int, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The probes are summed on the column's states, and its dictionary meets only those sums."""
     (count, listened), (columns, states, width), position = candidates.shape, sample.tables.shape, sample.position
-    shown, rows = len(probes.values) // columns, position.shape[1]
+    shown, rows, weights = len(probes.values) // columns, position.shape[1], np.empty(position.shape[1], np.float32)
+    for i in range(rows):
+        weights[i] = sample.root_weights[i] * sample.scale[i]
     scores, norms = np.zeros((count, listened * shown, width)), np.empty((count, listened * shown))
     sums, bounds = np.empty((states, listened * VECTOR), np.float32), np.empty(states + 2, np.int64)
     order, shares = np.empty(SORTED_ROWS, np.uint32), np.empty((SORTED_ROWS, 2), np.float32)
     for b in range(count):
         s, gaps = first + b, rows
         for start in range(0, rows, SORTED_ROWS):
-            _sort_by_state(position[s, start : start + SORTED_ROWS], probes.weights[start:], bounds, order, shares)
+            _sort_by_state(position[s, start : start + SORTED_ROWS], weights[start:], bounds, order, shares)
             gaps -= bounds[states]
             for c in range(listened):
                 t = candidates[b, c]

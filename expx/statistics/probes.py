@@ -4,10 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from expx.devices import library_of, to_host
+from expx.devices import library_of, share_out, to_host
 from expx.kernels import kernel
-from expx.statistics.dictionary import Dictionary
+from expx.statistics.dictionary import VALUES_PER_TASK, Dictionary
 from expx.statistics.evidence import dot, remove
+from expx.statistics.listening import Sample, Shown
+from expx.workers import Workers
 
 PROBE_LIMIT = 2.5  # Probes are clipped, or two columns' extreme rows could meet by chance and pass for a shape.
 LEAST_VARIANCE = 0.25
@@ -35,20 +37,31 @@ def hermite_projector(dictionary: Dictionary) -> Any:
     return library_of(dictionary.mass).stack([term.astype(np.float32) for term in terms[1:]], axis=2)
 
 
-def standardise_probes(
-    dictionary: Dictionary, directions: np.ndarray, chance: np.ndarray, projector: Any
-) -> tuple[Probes, Any]:
-    """Clip and standardise the probes; return them and their (p, shown, states) tables."""
-    xp = library_of(projector)
-    tables = dictionary.tabulate(directions).clip(-PROBE_LIMIT, PROBE_LIMIT)
-    mass = dictionary.mass.astype(np.float32)[..., None]
-    tables -= tables @ mass
-    variance = tables**2 @ mass
-    # What clipping all but erases rests on a row or two. Only a normal score may, as that of a rare event does.
-    is_score = xp.asarray(np.abs(directions @ dictionary.landmarks[:, 0, :, None]) > 0.99)
-    tables *= ((variance > LEAST_VARIANCE) | is_score) / xp.sqrt(variance + 1e-12)
-    chance = chance * min(0.3, EXPECTED_DEGREE / len(chance))
-    return Probes(directions, chance, np.log(chance), to_host(tables @ projector).astype(float)), tables
+def show_probes(
+    dictionary: Dictionary, directions: np.ndarray, chance: np.ndarray, projector: Any, sample: Sample, workers: Workers
+) -> tuple[Probes, Shown]:
+    """Clip, standardise and evaluate the probes."""
+    xp, (columns, count) = library_of(projector), chance.shape
+    shown = Shown.blank(sample, count)
+
+    def show(_: None, block: range) -> np.ndarray:
+        here = slice(block.start, block.stop)
+        tables = dictionary.tabulate(directions, here).clip(-PROBE_LIMIT, PROBE_LIMIT)
+        mass = dictionary.mass[here].astype(np.float32)[..., None]
+        tables -= tables @ mass
+        variance = tables**2 @ mass
+        # What clipping all but erases rests on a row or two. Only a normal score may, as that of a rare event does.
+        is_score = xp.asarray(np.abs(directions[here] @ dictionary.landmarks[here, 0, :, None]) > 0.99)
+        tables *= ((variance > LEAST_VARIANCE) | is_score) / xp.sqrt(variance + 1e-12)
+        shown.fill(sample, here, tables)
+        return to_host(tables @ projector[here])
+
+    pool, blocks = share_out(xp, workers, columns, count * len(sample.scale), VALUES_PER_TASK)
+    hermite, chance = (
+        np.concatenate(pool.map(show, None, blocks), dtype=float),
+        chance * min(0.3, EXPECTED_DEGREE / columns),
+    )
+    return Probes(directions, chance, np.log(chance), hermite), shown
 
 
 @kernel
