@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from expx.density.chains import Block, group_log_weights, new_counters, run_all, schedule, tempered
 from expx.density.field import Field
@@ -12,7 +12,9 @@ from expx.density.grid import Grid
 from expx.density.integrals import SEED
 from expx.density.layout import block_diagonal
 from expx.density.loops import LANES
+from expx.density.ragged import Ragged, matrix, ragged
 from expx.density.sampling import ancestral_draws, positions
+from expx.kernels import kernel
 from expx.workers import Workers
 
 CHAIN_CELLS = 30_000
@@ -55,6 +57,7 @@ class Census:
         self.linked = np.diff(field.neighbours.indptr) > 0
         contrasts = [_contrasts(grid, shares[field.nodes(s)], self.linked[s]) for s, grid in enumerate(field.grids)]
         self.basis, self.sizes = block_diagonal(contrasts), np.array([part.shape[1] for part in contrasts])
+        self.contrasts = ragged(contrasts)
         self.gaps = find_gaps(field.neighbours, self.linked[None])
         self.chains = LANES * int(np.clip(CHAIN_CELLS / (LANES * field.work(self.linked)), 1, MOST_BLOCKS))
         self.rng, self.workers = np.random.default_rng(SEED), workers
@@ -87,7 +90,7 @@ class Census:
     def count(self, field: Field, chains: Chains, snapshots: int = SNAPSHOTS) -> Count:
         """Run the chains on a little, and measure."""
         column = np.repeat(np.arange(len(self.sizes)), self.sizes)
-        draws, weights = (self._visits(field, chains[0], snapshots) @ self.basis).toarray().T, chains[1][column]
+        draws, weights = self._visit(field, chains[0], snapshots), chains[1][column]
         means = (draws * weights).sum(axis=1)
         spread = (draws - means[:, None]) * np.sqrt(weights)
         distance, chance = (
@@ -96,22 +99,29 @@ class Census:
         limit = TOLERANCE + 4 * np.minimum(chance, 3 * self.sizes / self.chains)
         return Count(means, spread, distance, np.log1p(np.maximum(distance - limit, 0)))
 
-    def _visits(self, field: Field, blocks: list[Block], snapshots: int) -> sparse.csr_array:
-        """The share of its time that each chain spends at each node. Trees are drawn exactly."""
-        tree = self.gaps.tree[0]
+    def _visit(self, field: Field, blocks: list[Block], snapshots: int) -> np.ndarray:
+        """The mean of each contrast over some snapshots of each chain. Trees are drawn exactly."""
+        tree, sums = self.gaps.tree[0], np.zeros((self.sizes.sum(), self.chains))
         exact = ancestral_draws(field, self.chains, self.gaps, self.nothing, self.rng, self.workers)
-        nodes, amounts = [], []
         for _ in range(snapshots):
             run_all(field, blocks, np.ones(SNAPSHOT_SWEEPS + 1), self.workers)
             node, fraction = positions(blocks)
             if tree.any():
                 node[tree], fraction[tree] = (part[tree] for part in next(exact))
-            node, fraction = (node + field.node_start[:-1, None])[self.linked], np.maximum(fraction[self.linked], 0)
-            nodes += [node, node + (fraction > 0)]
-            amounts += [1 - fraction, fraction]
-        indices, data = np.vstack(nodes).T, np.vstack(amounts).T / snapshots
-        indptr = np.arange(self.chains + 1) * indices.shape[1]
-        return sparse.csr_array((data.ravel(), indices.ravel(), indptr), shape=(self.chains, len(field.log_mass)))
+            _add_contrasts(self.contrasts, node, fraction, sums)
+        return sums / snapshots
+
+
+@kernel
+def _add_contrasts(contrasts: Ragged, node: np.ndarray, fraction: np.ndarray, sums: np.ndarray) -> None:
+    first = 0
+    for s in range(len(node)):
+        table = matrix(contrasts, s)
+        for i in range(node.shape[1]):
+            below, part = node[s, i], max(fraction[s, i], 0.0)
+            for k in range(table.shape[1]):
+                sums[first + k, i] += (1 - part) * table[below, k] + part * table[below + (part > 0), k]
+        first += table.shape[1]
 
 
 def _contrasts(grid: Grid, shares: np.ndarray, linked: bool) -> np.ndarray:

@@ -320,7 +320,7 @@ def gibbs(
         most_statistics = max(most_statistics, packed.first[s + 1] - packed.first[s])
     logits, sums = np.empty((most_nodes, LANES), f32), np.empty((most_nodes + 1, LANES), f32)
     base, eta = np.empty(most_nodes, f32), np.empty((most_statistics, LANES), f32)
-    top, noise = np.empty(LANES, f32), np.empty((2, LANES), f32)
+    top, noise, drawn = np.empty(LANES, f32), np.empty((2, LANES), f32), np.empty((4, LANES), f32)
     total, target, below = carray(_stack(), LANES), carray(_stack(), LANES), carray(_stack(), LANES)
     for sweep in range(1, len(betas)):
         beta, advance = f32(betas[sweep]), f32(betas[sweep] - betas[sweep - 1])
@@ -349,20 +349,24 @@ def gibbs(
             for k in range(1, count):
                 for i in range(LANES):
                     below[i] += f32(1) if sums[k, i] < target[i] else f32(0)
+            for i in range(LANES):  # Looking up comes apart from the arithmetic, which can then be vectorised.
+                at = np.uint32(below[i])
+                after, here = np.uint32(min(at + 1, count - 1)), np.uint64(low + at)
+                drawn[0, i], drawn[1, i] = logits[at, i] - top[i], logits[after, i] - logits[at, i] + packed.shift[here]
+                drawn[2, i], drawn[3, i] = packed.point[here] / (sums[at + 1, i] - sums[at, i]), packed.left[here]
+            for i in range(LANES):
+                share = drawn[2, i] * _exp(drawn[0, i]) if drawn[2, i] > 0 else f32(0)
+                u, rise = (noise[1, i] - share) / (f32(1) - share), drawn[1, i]
+                fall = max(abs(rise), f32(0.01))
+                fraction = min(-_log(f32(1) - min(max(u, f32(0)), f32(1)) * (f32(1) - _exp(-fall))) / fall, f32(1))
+                fraction = max(fraction, f32(0))
+                inside = (share < 1) & (u >= 0) & ((drawn[3, i] > 0) | (not drawn[2, i] > 0))
+                target[i] = (f32(1) - fraction if rise > 0 else fraction) if inside else f32(-1)
             for i in range(LANES):
                 if not free[s, i]:
                     continue
-                at = np.uint32(below[i])
+                at, fraction = np.uint32(below[i]), target[i]
                 after, here = np.uint32(min(at + 1, count - 1)), np.uint64(low + at)
-                u, fraction = noise[1, i], f32(-1)
-                if packed.point[here] > 0:
-                    share = packed.point[here] * _exp(logits[at, i] - top[i]) / (sums[at + 1, i] - sums[at, i])
-                    u = (u - share) / (f32(1) - share) if share < 1 and packed.left[here] > 0 else f32(-1)
-                if u >= 0:
-                    rise = logits[after, i] - logits[at, i] + packed.shift[here]
-                    fall = max(abs(rise), f32(0.01))
-                    fraction = min(-np.log(f32(1) - u * (f32(1) - _exp(-fall))) / fall, f32(1))
-                    fraction = f32(1) - fraction if rise > 0 else fraction
                 t, there = max(fraction, f32(0)), np.uint64(low + after)
                 own = (f32(1) - t) * (log_mass[here] - reference[here]) + t * (log_mass[there] - reference[there])
                 change = own - trace[1, s, i]

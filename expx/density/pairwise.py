@@ -12,7 +12,7 @@ from expx.density.calibration import calibrate
 from expx.density.estimate import Estimate
 from expx.density.field import Field
 from expx.statistics.function import Statistic
-from expx.workers import Workers
+from expx.workers import Workers, single_threaded_blas
 
 ONE_THREAD = Workers(1)
 BATCH_CELLS = 1 << 20
@@ -53,7 +53,8 @@ class PairwiseModel:
     def field(self, workers: Workers = ONE_THREAD) -> Field:
         """The unnormalised density, calibrated on first use."""
         if "field" not in self.cache:
-            self.cache["field"] = calibrate(self.fitted, self.shares, workers) if len(self.shares) else self.fitted
+            with single_threaded_blas():
+                self.cache["field"] = calibrate(self.fitted, self.shares, workers) if len(self.shares) else self.fitted
         return self.cache["field"]
 
     def log_partition(self, workers: Workers = ONE_THREAD) -> Estimate:
@@ -82,7 +83,8 @@ class PairwiseModel:
         self, n: int, evidence: np.ndarray, rng: np.random.Generator, workers: Workers = ONE_THREAD
     ) -> tuple[np.ndarray, int]:
         """n rows that keep the cells of `evidence` that are not NaN, and how many chains they came from in turn."""
-        return sampling.draw(self.field(workers), n, evidence, rng, workers)
+        with single_threaded_blas():
+            return sampling.draw(self.field(workers), n, evidence, rng, workers)
 
     def rounded(self, values: np.ndarray) -> np.ndarray:
         """Drawn rows as the table could hold them, which this model's already are."""

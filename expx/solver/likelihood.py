@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from expx.kernels import kernel
+from expx.loops import weighted_gram
 from expx.solver.batched_losses import BatchedLikelihood
 from expx.solver.descent import descend, optimality, penalty
 from expx.solver.partition import Table, interpolate, locate, tabulate
@@ -178,20 +179,11 @@ def _own_derivatives(
 
 
 @kernel
-def _weighted_gram(design: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+def _hessian(design: np.ndarray, curvature: np.ndarray) -> np.ndarray:
     """design · diag(curvature) · designᵀ, with a trace of damping that keeps a separable node's steps finite."""
-    width, count = design.shape
-    result = np.zeros((width, width), np.float32)
-    if width:
-        scaled = np.empty_like(design)
-        for j in range(width):
-            for i in range(count):
-                scaled[j, i] = design[j, i] * np.float32(curvature[i])
-        product = scaled @ design.T
-        for i in range(width):
-            for j in range(width):
-                result[i, j] = product[i, j]
-            result[i, i] += 1e-7 + 2e-7 * product[i, i]
+    result = weighted_gram(design, np.arange(len(design)), curvature.astype(np.float32)).astype(np.float32)
+    for i in range(len(result)):
+        result[i, i] += 1e-7 + 2e-7 * result[i, i]
     return result
 
 
@@ -291,7 +283,7 @@ def _solve_node(
             continue
         total = curvature.sum() + 1e-12
         if stale >= STEPS_PER_HESSIAN:
-            hessian, stale = _weighted_gram(design, curvature), 0
+            hessian, stale = _hessian(design, curvature), 0
         else:  # Between refreshes the Hessian keeps its shape and follows the mean curvature.
             hessian *= np.float32(total / hessian_scale)
         hessian_scale, stale = total, stale + 1

@@ -72,8 +72,8 @@ def _improve(
         for i in range(width):
             for k in range(outputs):
                 theta[k, i] = coef[row + k, features[i]]
-            for j in range(width):
-                small[i, j] = gram[features[i], features[j]]
+            for j in range(i + 1):  # Half of the look-ups, which mostly miss the cache, will do.
+                small[i, j] = small[j, i] = gram[features[i], features[j]]
         for k in range(outputs):
             for i in range(width):
                 total = -float(gram[own + k, features[i]])

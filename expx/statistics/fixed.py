@@ -5,40 +5,56 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln, ndtri
 
+from expx.kernels import kernel
 from expx.solver.likelihood import Likelihood
 from expx.statistics.features import Features
 from expx.workers import Workers
 
-CELLS_PER_TASK = 200_000
+CELLS_PER_TASK = 100_000
 ROOT_STEP = 0.4  # The square root of a Poisson count has deviation ½, so finer nodes add nothing.
 
 
 def normal_scores(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Φ⁻¹(rank / (n + 1)) for each row of `x`, with ties at their mean rank and NaN left missing."""
-    order = np.argsort(x, axis=1)
-    ordered = np.take_along_axis(x, order, axis=1)
-    counted = np.where(np.isnan(ordered), 0.0, weights[order])
-    upper = counted.cumsum(1)
-    lower, tied = upper - counted, ordered[:, 1:] == ordered[:, :-1]
-    total = upper[:, -1:].copy()
-    if tied.any():
-        lower[:, 1:][tied], upper[:, :-1][tied] = 0.0, np.inf
-        lower, upper = np.maximum.accumulate(lower, axis=1), np.minimum.accumulate(upper[:, ::-1], axis=1)[:, ::-1]
+    x = np.ascontiguousarray(x)
+    missing = np.isnan(x)
+    order = np.argsort(np.where(missing, np.inf, x) if missing.any() else x, axis=1)  # NaN makes sorting slow.
     result = np.empty(x.shape)
-    np.put_along_axis(result, order, ndtri((lower + upper + 1) / (2 * total + 2)), axis=1)
-    return np.where(np.isnan(x), np.nan, result)
+    np.put_along_axis(result, order, ndtri(_mid_ranks(x, order, weights)), axis=1)
+    return result
+
+
+@kernel
+def _mid_ranks(x: np.ndarray, order: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """rank / (n + 1), in the given order."""
+    result = np.full(x.shape, np.nan)
+    for s in range(len(x)):
+        total, below, first = 0.0, 0.0, 0
+        for i in range(len(weights)):
+            total += weights[i] * (x[s, i] == x[s, i])
+        while first < len(weights):
+            value, last, tied = x[s, order[s, first]], first, 0.0
+            while last < len(weights) and x[s, order[s, last]] == value:
+                tied, last = tied + weights[order[s, last]], last + 1
+            if last == first:
+                break
+            while first < last:
+                result[s, first], first = (2 * below + tied + 1) / (2 * total + 2), first + 1
+            below += tied
+    return result
 
 
 def _standardise(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row of `x` standardised, 0 where missing; and its mean and deviation."""
     seen = ~np.isnan(x)
-    count, filled = np.maximum(seen @ weights, 1e-300), np.where(seen, x, 0.0)
-    mean = filled @ weights / count
-    centred = (filled - mean[:, None]) * seen
-    reach = np.maximum(np.abs(centred).max(1), 1e-300)  # Squares of extreme units would overflow.
+    count, centred = np.maximum(seen @ weights, 1e-300), np.where(seen, x, 0.0)
+    mean = centred @ weights / count
+    np.subtract(centred, mean[:, None], out=centred, where=seen.all() or seen)
+    reach = np.maximum(centred.max(1), -centred.min(1)).clip(1e-300)  # Squares of extreme units would overflow.
     centred /= reach[:, None]
     deviation = np.maximum(np.sqrt(centred**2 @ weights / count), 1e-8)
-    return centred / deviation[:, None], mean, deviation * reach
+    centred /= deviation[:, None]
+    return centred, mean, deviation * reach
 
 
 def fixed_features(
