@@ -28,12 +28,17 @@ def _tiling(xp: Any, workers: Workers) -> tuple[Workers, int]:
     return (workers.local(), HOST_TILE) if xp is np else (Workers(1), max(64, int(np.sqrt(block_bytes(xp) / 8))))
 
 
-def _product(left: Any, right: Any) -> Any:
-    def parts() -> Iterator[Any]:
-        for first in range(0, left.shape[1], ROWS_PER_PRODUCT):
-            yield left[:, first : first + ROWS_PER_PRODUCT] @ right[:, first : first + ROWS_PER_PRODUCT].T
+def _product(source: Any, tile: tuple[slice, slice]) -> Any:
+    """The products of two spans of `source` (columns, features, n), with the features outermost on both sides."""
 
-    return next(parts()) if left.shape[1] <= ROWS_PER_PRODUCT else sum(part.astype(float) for part in parts())
+    def parts() -> Iterator[Any]:
+        for first in range(0, source.shape[2], ROWS_PER_PRODUCT):
+            rows = source[..., first : first + ROWS_PER_PRODUCT]
+            spans = tile[:1] if tile[0] == tile[1] else tile  # BLAS halves the work of a matrix times itself.
+            sides = [rows[span].transpose(1, 0, 2).reshape(-1, rows.shape[2]) for span in spans]
+            yield sides[0] @ sides[-1].T
+
+    return next(parts()) if source.shape[2] <= ROWS_PER_PRODUCT else sum(part.astype(float) for part in parts())
 
 
 def gram_matrix(features: Any, workers: Workers) -> Any:
@@ -43,7 +48,7 @@ def gram_matrix(features: Any, workers: Workers) -> Any:
 
     def fill(_: None, tile: tuple[slice, slice]) -> None:
         left, right = tile
-        result[left, right] = product = _product(features[left], features[right])
+        result[left, right] = product = _product(features[:, None], tile)
         if left != right:
             result[right, left] = product.T
 
@@ -71,8 +76,7 @@ def screen_pairs(features: Any, observed: Any, few_rows: int, keep: int, workers
     def products(source: Any, tile: tuple[slice, slice]) -> Any:
         """As (feature, left column, feature, right column)."""
         count = source.shape[1]
-        left, right = (source[span].transpose(1, 0, 2).reshape(-1, source.shape[2]) for span in tile)
-        return _product(left, left if tile[0] == tile[1] else right).reshape(count, len(left) // count, count, -1)
+        return _product(source, tile).reshape(count, tile[0].stop - tile[0].start, count, -1)
 
     def evidence(block: Any, present: Any) -> Any:
         """Square the block. Chernoff's bound turns its χ² into the square of a z-score with about the same tail."""
