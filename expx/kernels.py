@@ -1,5 +1,6 @@
-"""The one way in which this package compiles a loop."""
+"""How this package compiles a loop."""
 
+import gc
 import inspect
 import sys
 import zlib
@@ -10,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,26 +25,40 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-class _Announcer(event.Listener):
-    """Says once why a call is slow."""
+class _Compiling(event.Listener):
+    """Says once why a call is slow, and rests the garbage collector, which would add an eighth to the wait.
 
-    spoke = False
+    Numba compiles one function at a time, and those that it calls within it.
+    """
+
+    spoke, depth, collecting = False, 0, False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.spoke and started.data["dispatcher"].py_func.__module__.startswith("expx."):
-            self.spoke = True
-            print("Compiling for this machine; later runs skip this.", file=sys.stderr)
+        if _is_ours(started):
+            if not self.spoke:
+                print("Compiling for this machine; later runs skip this.", file=sys.stderr)
+            if not self.depth:
+                self.collecting = gc.isenabled()
+                gc.disable()
+            self.spoke, self.depth = True, self.depth + 1
 
-    def on_end(self, _: event.Event) -> None:
-        """Nothing more to say."""
+    def on_end(self, ended: event.Event) -> None:
+        if _is_ours(ended):
+            self.depth -= 1
+            if not self.depth and self.collecting:
+                gc.enable()
 
 
-event.register("numba:compile", _Announcer())
+def _is_ours(compiling: event.Event) -> bool:
+    return bool(compiling.data["dispatcher"].py_func.__module__.startswith("expx."))
+
+
+event.register("numba:compile", _Compiling())
 
 
 @cache
 def _fingerprint(folder: Path) -> str:
-    own = [source for path in sorted(folder.glob("*.py")) if b"@kernel" in (source := path.read_bytes())]
+    own = [source for path in sorted(folder.glob("*.py")) if b"expx.kernels" in (source := path.read_bytes())]
     return f"{zlib.crc32(b''.join([*own, *map(Path.read_bytes, _SHARED)])):08x}"
 
 
@@ -57,3 +73,8 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # Numba could write neither beside the source nor in the user's cache folder.
         return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """A function for kernels alone to call. It compiles faster than they do, as it needs no entry from Python."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from expx.kernels import kernel
+from expx.kernels import kernel, subroutine
 
 CACHE_LINE = 16  # In float32 numbers.
 ROWS_PER_SUM = 2048  # Longer float32 sums lose digits, and leave the cache.
@@ -16,7 +16,7 @@ def aligned_zeros(*shape: int) -> np.ndarray:
     return room[-room.ctypes.data // 4 % CACHE_LINE :][: math.prod(shape)].reshape(shape)
 
 
-@kernel
+@subroutine
 def interpolate_rows(tables: np.ndarray, position: np.ndarray, scale: np.ndarray, out: np.ndarray) -> None:
     """Fill row k of `out` with tables[k] at each position, times that position's scale; 0 where it is negative."""
     below, lower, upper = (
@@ -36,7 +36,7 @@ def interpolate_rows(tables: np.ndarray, position: np.ndarray, scale: np.ndarray
                 row[i] = lower[i] * tables[k, below[i]] + upper[i] * tables[k, below[i] + np.uint32(1)]
 
 
-@kernel
+@subroutine
 def weighted_gram(rows: np.ndarray, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Σ_i weights[i] · rows[j, i] · rows[k, i] for j and k in `chosen`.
 
@@ -67,7 +67,7 @@ def weighted_gram(rows: np.ndarray, chosen: np.ndarray, weights: np.ndarray) -> 
     return result
 
 
-@kernel
+@subroutine
 def add_rows(weights: np.ndarray, chosen: np.ndarray, rows: np.ndarray, first: int, out: np.ndarray) -> None:
     """out += weights · rows[chosen, first:], skipping the weights that are zero."""
     t = u = v = w = np.uint64(0)

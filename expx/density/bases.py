@@ -13,7 +13,7 @@ import numpy as np
 from expx.density.layout import tasks
 from expx.density.marginal import Marginal
 from expx.density.ragged import Ragged, matrix, ragged, vector
-from expx.kernels import kernel
+from expx.kernels import kernel, subroutine
 from expx.workers import Workers
 
 MAX_QUADRATIC_STATISTICS = 6
@@ -96,7 +96,7 @@ def _bases(
     return result
 
 
-@kernel
+@subroutine
 def _basis(
     table: np.ndarray, precision: np.ndarray, log_mass: np.ndarray, weights: np.ndarray, knots: int, cosines: int
 ) -> np.ndarray:
@@ -134,7 +134,7 @@ def _basis(
     return centred(basis[: at + nodes - knots], mass)
 
 
-@kernel
+@subroutine
 def centred(functions: np.ndarray, mass: np.ndarray) -> np.ndarray:
     """Each row less its mean under `mass`."""
     result = np.empty(functions.shape)

@@ -5,7 +5,7 @@ import numpy as np
 from expx.density.bases import Families, centred
 from expx.density.ragged import Ragged, add_product, invert, matrix, vector
 from expx.density.start import Regressions
-from expx.kernels import kernel
+from expx.kernels import kernel, subroutine
 
 MAX_ROWS = 768
 
@@ -46,7 +46,7 @@ def rough_blocks(
         add_product(add_product(slopes, variance, 1.0, np.zeros(cross.shape)), slopes, total, own)
 
 
-@kernel
+@subroutine
 def _weighed(functions: np.ndarray, mass: np.ndarray) -> np.ndarray:
     """Scale the rows in place by √mass, so that their plain products are means."""
     for k in range(len(mass)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from expx.kernels import kernel
+from expx.kernels import kernel, subroutine
 from expx.loops import piecewise
 
 MAX_NODES = 256
@@ -29,7 +29,7 @@ def trapezoid(knots: np.ndarray, size: int, spans: bool, points: bool, tails: np
     return result
 
 
-@kernel
+@subroutine
 def _distinct(ordered: np.ndarray, whole: bool) -> np.ndarray:
     """Sorted values without their repeats, after rounding if they must be `whole`. They are overwritten."""
     count = 0
@@ -39,7 +39,7 @@ def _distinct(ordered: np.ndarray, whole: bool) -> np.ndarray:
     return ordered[:count]
 
 
-@kernel
+@subroutine
 def union(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The distinct values of two sorted arrays."""
     result, j = np.empty(len(left) + len(right)), 0
@@ -50,7 +50,7 @@ def union(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return _distinct(result, False)
 
 
-@kernel
+@subroutine
 def _subdivide(cuts: np.ndarray, parts: np.ndarray) -> np.ndarray:
     """`cuts`, with each interval between them cut into equal `parts`."""
     at = 0
@@ -83,7 +83,7 @@ def on_knots(knots: np.ndarray, values: np.ndarray, others: np.ndarray) -> np.nd
     return result
 
 
-@kernel
+@subroutine
 def even_out(knots: np.ndarray, quantiles: np.ndarray, centre: float, spread: float, counting: bool) -> np.ndarray:
     """The knots, with more where they leave an interval crowded or long."""
     if counting and knots[-1] - knots[0] < MAX_NODES / 4:
@@ -117,7 +117,7 @@ def even_out(knots: np.ndarray, quantiles: np.ndarray, centre: float, spread: fl
     return _distinct(finer, counting)
 
 
-@kernel
+@subroutine
 def resolve(knots: np.ndarray, values: np.ndarray, precision: np.ndarray, counting: bool) -> np.ndarray:
     """The knots, with more where a statistic that has these `values` and conditional `precision` moves too far."""
     lengths, parts, total = np.empty(len(knots) - 1), np.empty(len(knots) - 1, np.int64), 0.0

@@ -11,7 +11,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from expx.density.layout import Packed, Rows
-from expx.kernels import kernel
+from expx.kernels import kernel, subroutine
 from expx.loops import add_rows
 from expx.vectors import VECTOR, load, plus, store
 
@@ -36,7 +36,7 @@ def _allocate(_: Any) -> Any:
 _stack: Any = intrinsic(_allocate)
 
 
-@kernel
+@subroutine
 def _exp(x: Any) -> Any:
     """exp(x) for x ≤ 0, to single precision, in a form that vectorises. It stops short of subnormal numbers."""
     power = (x if x > f32(-50) else f32(-50)) * f32(1.442695041)
@@ -47,7 +47,7 @@ def _exp(x: Any) -> Any:
     return series * np.int32((whole + f32(127)) * f32(2**23)).view(f32)
 
 
-@kernel
+@subroutine
 def _log(x: Any) -> Any:
     """log(x) for x > 0, to single precision, in a form that vectorises."""
     bits = f32(x).view(np.int32)
@@ -58,7 +58,7 @@ def _log(x: Any) -> Any:
     return f32(np.int32(power)) * f32(0.69314718) + t * series
 
 
-@kernel
+@subroutine
 def _logits(table: Array, log_mass: Array, eta: Array, out: Array, top: Array) -> None:
     """out[k, i] = log_mass[k] + Σ_a table[a, k] η[a, i], with its maximum over k in `top`."""
     size, count = table.shape
@@ -83,13 +83,13 @@ def _logits(table: Array, log_mass: Array, eta: Array, out: Array, top: Array) -
         top[i] = peak[i]
 
 
-@kernel
+@subroutine
 def _table_of(packed: Packed, s: int) -> Array:
     shape = (packed.first[s + 1] - packed.first[s], packed.node_start[s + 1] - packed.node_start[s])
     return packed.table[packed.table_start[s] : packed.table_start[s + 1]].reshape(shape)
 
 
-@kernel
+@subroutine
 def _moments(table: Array, log_mass: Array, eta: Array, weights: Array, out: Array) -> Array:
     """By the trapezoid rule, each row's log-partition and then its means of B in `out`; return the nodes' weights."""
     size, count = table.shape
@@ -135,7 +135,7 @@ def _moments(table: Array, log_mass: Array, eta: Array, weights: Array, out: Arr
     return sums
 
 
-@kernel
+@subroutine
 def _bin(eta: Array, weights: Array, points: Array, shares: Array, position: Array) -> Any:
     """Spread `points` evenly over η, and the weights over them by quadratic interpolation; return their step."""
     low, high = eta[0], eta[0]
@@ -158,7 +158,7 @@ def _bin(eta: Array, weights: Array, points: Array, shares: Array, position: Arr
     return step
 
 
-@kernel
+@subroutine
 def _interpolate(known: Array, step: Any, position: Array, out: Array) -> float:
     """The log-partition and mean at each position; return how many times finer the table needs to be."""
     for i in range(len(position)):
@@ -174,7 +174,7 @@ def _interpolate(known: Array, step: Any, position: Array, out: Array) -> float:
     return np.sqrt(steepest)
 
 
-@kernel
+@subroutine
 def conditional_loss(
     packed: Packed, coupling: Array, log_mass: Array, data: Rows,
     start: int, stop: int, loss: Array, gradient: Array, expected: Array,
@@ -223,7 +223,7 @@ def conditional_loss(
             loss[s] += total
 
 
-@kernel
+@subroutine
 def _cumulate(packed: Packed, s: int, log_mass: Array, eta: Array, logits: Array, sums: Array, top: Array) -> None:
     """Exact masses of column s: `sums[k + 1] − sums[k]` is that of node k and the next interval, over exp(top)."""
     table, low = _table_of(packed, s), packed.node_start[s]
@@ -289,7 +289,7 @@ def eliminate(packed: Packed, coupling: Array, log_mass: Array, fields: Array, o
     return total
 
 
-@kernel
+@subroutine
 def _uniforms(counters: Array, out: Array) -> None:
     """Two uniform numbers in (0, 1) for each lane, from that lane's SplitMix64 stream."""
     for i in range(LANES):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from expx.kernels import kernel
+from expx.kernels import subroutine
 
 
 class Ragged(NamedTuple):
@@ -54,17 +54,17 @@ def ragged(arrays: Sequence[np.ndarray]) -> Ragged:
     return Ragged(np.concatenate(arrays, axis=None, dtype=float), offsets(heights * lengths), heights, lengths)
 
 
-@kernel
+@subroutine
 def vector(of: Ragged, s: int) -> np.ndarray:
     return of.data[of.starts[s] : of.starts[s + 1]]
 
 
-@kernel
+@subroutine
 def matrix(of: Ragged, s: int) -> np.ndarray:
     return of.data[of.starts[s] : of.starts[s + 1]].reshape((of.heights[s], of.lengths[s]))
 
 
-@kernel
+@subroutine
 def add_product(left: np.ndarray, right: np.ndarray, scale: float, out: np.ndarray) -> np.ndarray:
     """out += scale · left · rightᵀ, for matrices too small to be worth a call to BLAS."""
     for j in range(len(left)):
@@ -76,7 +76,7 @@ def add_product(left: np.ndarray, right: np.ndarray, scale: float, out: np.ndarr
     return out
 
 
-@kernel
+@subroutine
 def invert(square: np.ndarray, out: np.ndarray) -> np.ndarray:
     """Put the inverse of a symmetric matrix in `out`, which may be the matrix itself."""
     if len(square):

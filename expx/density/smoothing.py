@@ -3,7 +3,7 @@
 import numpy as np
 
 from expx.density.knots import even_out, on_knots, resolve, trapezoid, union
-from expx.kernels import kernel
+from expx.kernels import kernel, subroutine
 
 TAIL_SHAPES = (2.5, 20.0)
 # The weight, in rows, that is spread over the levels so that none has zero mass.
@@ -42,7 +42,7 @@ def bin_linearly(knots: np.ndarray, x: np.ndarray, weights: np.ndarray, at_atoms
     return counts
 
 
-@kernel
+@subroutine
 def _quantiles(x: np.ndarray, weights: np.ndarray, total: float) -> np.ndarray:
     result, i, reached = np.empty(QUANTILES), 0, weights[0]
     for k in range(QUANTILES):
@@ -54,7 +54,7 @@ def _quantiles(x: np.ndarray, weights: np.ndarray, total: float) -> np.ndarray:
     return result
 
 
-@kernel
+@subroutine
 def smooth_marginal(
     x: np.ndarray, weights: np.ndarray, at_atoms: np.ndarray,
     given: np.ndarray, given_values: np.ndarray, precision: np.ndarray, counting: bool,
@@ -103,7 +103,7 @@ def smooth_marginal(
     return knots, values, tails, counts, log_mass
 
 
-@kernel
+@subroutine
 def _smooth_log_mass(counts: np.ndarray, log_measure: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     """Maximise Σ counts · c − Σ measure · exp(c) − λ/2 ∫ c″² over the log-density c; return normalised log masses.
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from expx.devices import to_host
-from expx.kernels import kernel
+from expx.kernels import kernel, subroutine
 from expx.loops import add_rows, interpolate_rows, weighted_gram
 from expx.selection.residuals import Regressions, coefficient_block, combine, eliminate
 from expx.statistics.features import Features
@@ -66,7 +66,7 @@ def retest(
     return np.asarray(combine(lead, block, features.sizes[edges].prod(1)) * np.minimum(leak / DECISIVE_LEAK, 1.0) ** 2)
 
 
-@kernel
+@subroutine
 def _strength(gram: np.ndarray, starts: np.ndarray, s: int, t: int) -> float:
     total = 0.0
     for a in range(starts[s], starts[s + 1]):
@@ -122,7 +122,7 @@ def _retest(
     return result
 
 
-@kernel
+@subroutine
 def _adjusted_squares(
     fit: Regressions, functions: _Functions, s: int, t: int, go_betweens: np.ndarray, weights: np.ndarray
 ) -> tuple[float, float]:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc, erfc
 
-from expx.kernels import kernel
+from expx.kernels import kernel, subroutine
 from expx.loops import add_rows, weighted_gram
 from expx.statistics.features import Features
 from expx.workers import Workers
@@ -87,7 +87,7 @@ def _subtract(fit: Regressions, start: int, stop: int) -> None:
                 fitted[i] = (fit.values[a, i] - fitted[i]) * np.float32(fit.observed[s, i])
 
 
-@kernel
+@subroutine
 def coefficient_block(fit: Regressions, s: int, t: int) -> np.ndarray:
     """Θ_st."""
     result = np.zeros((fit.starts[s + 1] - fit.starts[s], fit.starts[t + 1] - fit.starts[t]))
@@ -98,7 +98,7 @@ def coefficient_block(fit: Regressions, s: int, t: int) -> np.ndarray:
     return result
 
 
-@kernel
+@subroutine
 def weighted_dot(left: np.ndarray, right: np.ndarray, weights: np.ndarray) -> float:
     total = 0.0
     for i in range(len(weights)):
@@ -106,7 +106,7 @@ def weighted_dot(left: np.ndarray, right: np.ndarray, weights: np.ndarray) -> fl
     return total
 
 
-@kernel
+@subroutine
 def eliminate(gram: np.ndarray, first: int, last: int, reach: int, transform: np.ndarray) -> None:
     """Gram–Schmidt in place on a Gram matrix: normalise rows first:last, and remove them from the rows up to `reach`.
 
@@ -172,7 +172,7 @@ def _share_volatility(
             shape[s, 2, 0] = together / apart
 
 
-@kernel
+@subroutine
 def _tame(z: float, skew: float, kurtosis: float) -> float:
     """The z² with the same tail as `z` has when the sum behind it is ruled by a few coincidences.
 

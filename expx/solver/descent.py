@@ -5,14 +5,14 @@ Coefficients and gradients are (outputs, features). Group g owns the features bo
 
 import numpy as np
 
-from expx.kernels import kernel
+from expx.kernels import subroutine
 
 BLOCK_STEPS = 4  # Proximal steps within one group, which are cheap beside updating the whole gradient.
 NEARLY_WHITE = 1.3  # A block whose eigenvalues are this even is all but solved by one step.
 CHECK_WITHIN = 3.0
 
 
-@kernel
+@subroutine
 def group_norm(array: np.ndarray, first: int, last: int) -> float:
     """The Frobenius norm of array[:, first:last]."""
     total = 0.0
@@ -22,7 +22,7 @@ def group_norm(array: np.ndarray, first: int, last: int) -> float:
     return np.sqrt(total)
 
 
-@kernel
+@subroutine
 def penalty(coef: np.ndarray, bounds: np.ndarray, thresholds: np.ndarray) -> float:
     """Σ_g thresholds[g] · ‖coef_g‖."""
     total = 0.0
@@ -31,7 +31,7 @@ def penalty(coef: np.ndarray, bounds: np.ndarray, thresholds: np.ndarray) -> flo
     return total
 
 
-@kernel
+@subroutine
 def optimality(gradient: np.ndarray, coef: np.ndarray, bounds: np.ndarray, thresholds: np.ndarray) -> float:
     """The largest distance, over groups, from minus the gradient to the penalty's subdifferential."""
     worst = 0.0
@@ -50,7 +50,7 @@ def optimality(gradient: np.ndarray, coef: np.ndarray, bounds: np.ndarray, thres
     return worst
 
 
-@kernel
+@subroutine
 def _curvature_bounds(gram: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """For each group, an upper bound on its block's eigenvalues: the lower of Gershgorin's and Frobenius's."""
     result = np.empty(len(bounds) - 1)
@@ -66,7 +66,7 @@ def _curvature_bounds(gram: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     return result
 
 
-@kernel
+@subroutine
 def _shuffle(order: np.ndarray, state: int) -> int:
     """Permute `order` by a linear congruential generator, and return its next state."""
     for i in range(len(order)):
@@ -76,7 +76,7 @@ def _shuffle(order: np.ndarray, state: int) -> int:
     return state
 
 
-@kernel
+@subroutine
 def descend(
     gram: np.ndarray,
     gradient: np.ndarray,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from expx.kernels import kernel
+from expx.kernels import kernel, subroutine
 from expx.loops import weighted_gram
 from expx.solver.batched_losses import BatchedLikelihood
 from expx.solver.descent import descend, optimality, penalty
@@ -101,7 +101,7 @@ class Likelihood:
         return BatchedLikelihood(xp, self.learns_statistic, *(xp.asarray(array) for array in arrays))
 
 
-@kernel
+@subroutine
 def _combine(coef: np.ndarray, rows: np.ndarray, offset: float) -> np.ndarray:
     """offset + coef · rows, skipping zeros."""
     result = np.full(rows.shape[1], offset)
@@ -113,7 +113,7 @@ def _combine(coef: np.ndarray, rows: np.ndarray, offset: float) -> np.ndarray:
     return result
 
 
-@kernel
+@subroutine
 def _project(rows: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """rows · vector, as one row."""
     result = np.empty((1, len(rows)))
@@ -125,7 +125,7 @@ def _project(rows: np.ndarray, vector: np.ndarray) -> np.ndarray:
     return result
 
 
-@kernel
+@subroutine
 def _evaluate(
     eta: np.ndarray, observed: np.ndarray, weights: np.ndarray, statistic: np.ndarray, log_measure: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray, Table]:
@@ -143,7 +143,7 @@ def _evaluate(
     return loss, error, curvature, table
 
 
-@kernel
+@subroutine
 def _own_derivatives(
     table: Table, eta: np.ndarray, weights: np.ndarray, own: np.ndarray, basis: np.ndarray, statistic: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -178,7 +178,7 @@ def _own_derivatives(
     return gradient, hessian.astype(np.float32)
 
 
-@kernel
+@subroutine
 def _hessian(design: np.ndarray, curvature: np.ndarray) -> np.ndarray:
     """design · diag(curvature) · designᵀ, with a trace of damping that keeps a separable node's steps finite."""
     result = weighted_gram(design, np.arange(len(design)), curvature.astype(np.float32)).astype(np.float32)
@@ -187,13 +187,13 @@ def _hessian(design: np.ndarray, curvature: np.ndarray) -> np.ndarray:
     return result
 
 
-@kernel
+@subroutine
 def _halve(trial: np.ndarray, coef: np.ndarray) -> None:
     for j in range(trial.shape[1]):
         trial[0, j] = 0.5 * (trial[0, j] + coef[0, j])
 
 
-@kernel
+@subroutine
 def _beyond(coef: np.ndarray, old: np.ndarray) -> np.ndarray:
     """Twice as far from `old`, with zeros left at zero."""
     result = coef.copy()

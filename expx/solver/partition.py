@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from expx.kernels import kernel
+from expx.kernels import kernel, subroutine
 
 KNOT_SPACING = 0.7  # Times the range of B. The error of cubic Hermite interpolation falls with its fourth power.
 MOST_KNOTS = 512
@@ -61,7 +61,7 @@ def tabulate(statistic: np.ndarray, log_measure: np.ndarray, low: float, high: f
     return Table(first, spacing, value, mean, variance, probability)
 
 
-@kernel
+@subroutine
 def locate(table: Table, eta: float) -> tuple[int, float]:
     """The knot below `eta`, and how far `eta` lies toward the next one."""
     position = (eta - table.first) / table.spacing

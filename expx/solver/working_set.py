@@ -7,7 +7,7 @@ rows[b]:rows[b + 1], and group t owns the features starts[t]:starts[t + 1].
 import numpy as np
 from scipy import sparse
 
-from expx.kernels import kernel
+from expx.kernels import kernel, subroutine
 from expx.solver.descent import group_norm
 from expx.solver.problem import Block, Problem
 
@@ -52,7 +52,7 @@ class CoordinateBlock:
         return *np.divmod(cells, max(self.starts[-1], 1)), self.state.coef.ravel()[cells]
 
 
-@kernel
+@subroutine
 def gather(groups: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The features of `groups`, end to end, and the bounds of each group among them."""
     bounds = np.zeros(len(groups) + 1, np.int64)
@@ -123,7 +123,7 @@ def _admit(
     return worst
 
 
-@kernel
+@subroutine
 def _bar(values: np.ndarray, count: int, largest: float) -> float:
     """A level that `count` of the positive `values` reach, or hardly more, found by bisection."""
     low, high, above = 0.0, largest, len(values)

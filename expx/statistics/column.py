@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from expx.kernels import kernel
+from expx.kernels import subroutine
 from expx.statistics.evidence import dot, fit_hypothesis, promise, remove, slab_variances
 
 # Each hypothesis: its centre (0 the normal score, 1 the log-density, 2 none), the share of the statistic's
@@ -13,7 +13,7 @@ MOST_PROBES = 24
 SURE_PROBE = 12.0
 
 
-@kernel
+@subroutine
 def _smooth_prior(prior: np.ndarray) -> tuple[np.ndarray, float]:
     """How far a smooth shape would shrink each function's score, and what its freedom costs."""
     shrink, charge = np.empty(len(prior)), 0.0
@@ -23,7 +23,7 @@ def _smooth_prior(prior: np.ndarray) -> tuple[np.ndarray, float]:
     return shrink, charge
 
 
-@kernel
+@subroutine
 def pick_probes(
     scores: np.ndarray, log_chance: np.ndarray, known: np.ndarray, prior: np.ndarray, picked: np.ndarray
 ) -> None:
@@ -41,7 +41,7 @@ def pick_probes(
         merits[at], picked[at] = merit, j
 
 
-@kernel
+@subroutine
 def decorrelate(scores: np.ndarray, gram: np.ndarray, chance: np.ndarray, known: np.ndarray, prior: np.ndarray) -> None:
     """Rid each probe's scores of what the sure ones before it explain. `gram` holds the probes' correlations.
 
@@ -72,7 +72,7 @@ def decorrelate(scores: np.ndarray, gram: np.ndarray, chance: np.ndarray, known:
             scores[j, a] *= scale
 
 
-@kernel
+@subroutine
 def choose_statistics(
     scores: np.ndarray,
     chance: np.ndarray,
@@ -124,7 +124,7 @@ def choose_statistics(
         count += 1
 
 
-@kernel
+@subroutine
 def _surprise(
     values: np.ndarray, log_odds: np.ndarray, support: np.ndarray, shapes: np.ndarray, winner: int, slot: int
 ) -> float:
@@ -143,7 +143,7 @@ def _surprise(
     return min(np.log1p(unlike / (alike + 1e-300)), 4.0)
 
 
-@kernel
+@subroutine
 def _try_hypothesis(
     h: int,
     scores: np.ndarray,

@@ -7,14 +7,14 @@ on u. Variational Bayes gives each one's evidence, which charges a free shape fo
 
 import numpy as np
 
-from expx.kernels import kernel
+from expx.kernels import subroutine
 
 VARIATIONAL_STEPS = 12
 SLAB_CORRELATIONS = (0.1, 0.25, 0.6)
 SLABS = len(SLAB_CORRELATIONS)
 
 
-@kernel
+@subroutine
 def slab_variances(rows: float) -> np.ndarray:
     """The variances of a neighbour's loading: weak, moderate and strong."""
     result = np.empty(len(SLAB_CORRELATIONS))
@@ -23,7 +23,7 @@ def slab_variances(rows: float) -> np.ndarray:
     return result
 
 
-@kernel
+@subroutine
 def _loading(z: float, chance: float, posterior: np.ndarray) -> tuple[float, float, float]:
     """A probe's log-evidence and the posterior E a and E a², where z = E u · m.
 
@@ -40,7 +40,7 @@ def _loading(z: float, chance: float, posterior: np.ndarray) -> tuple[float, flo
     return shift + np.log(total), mean / total, square / total
 
 
-@kernel
+@subroutine
 def dot(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
     for a in range(len(left)):
@@ -48,7 +48,7 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
     return total
 
 
-@kernel
+@subroutine
 def fit_hypothesis(
     scores: np.ndarray,
     chance: np.ndarray,
@@ -99,7 +99,7 @@ def fit_hypothesis(
     return evidence
 
 
-@kernel
+@subroutine
 def remove(vector: np.ndarray, directions: np.ndarray) -> float:
     """Make `vector` orthogonal to the orthonormal rows of `directions`; return its squared length."""
     for k in range(len(directions)):
@@ -111,7 +111,7 @@ def remove(vector: np.ndarray, directions: np.ndarray) -> float:
     return dot(vector, vector)
 
 
-@kernel
+@subroutine
 def promise(scores: np.ndarray, known: np.ndarray, shrink: np.ndarray, charge: float, variance: float) -> float:
     """Roughly twice a probe's best log-evidence: along a known direction, or for any smooth shape."""
     best = -charge

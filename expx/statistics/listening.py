@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from expx.devices import library_of, to_host
-from expx.kernels import kernel
+from expx.kernels import kernel, subroutine
 from expx.loops import aligned_zeros, weighted_gram
 from expx.statistics.dictionary import evaluate_into
 from expx.vectors import VECTOR, load, plus, store, zero
@@ -99,7 +99,7 @@ def _overlaps(position: np.ndarray, values: np.ndarray, chosen: np.ndarray) -> n
     return result
 
 
-@kernel
+@subroutine
 def _sort_by_state(
     position: np.ndarray, weights: np.ndarray, bounds: np.ndarray, order: np.ndarray, shares: np.ndarray
 ) -> None:
@@ -116,7 +116,7 @@ def _sort_by_state(
             bounds[int(position[i]) + 1] += 1
 
 
-@kernel
+@subroutine
 def _sum_by_state(
     table: np.ndarray, position: np.ndarray, bounds: np.ndarray, order: np.ndarray, shares: np.ndarray,
     out: np.ndarray, lead: int,

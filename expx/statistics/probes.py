@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from expx.devices import library_of, share_out, to_host
-from expx.kernels import kernel
+from expx.kernels import kernel, subroutine
 from expx.statistics.dictionary import VALUES_PER_TASK, Dictionary
 from expx.statistics.evidence import dot, remove
 from expx.statistics.listening import Sample, Shown
@@ -102,7 +102,7 @@ def arrange_probes(
     return directions, chance
 
 
-@kernel
+@subroutine
 def cancel_echo(scores: np.ndarray, known: np.ndarray, spent: float) -> None:
     """A probe that was fitted to this column's own probes must not hand their noise back as evidence."""
     if spent > 0.0:
@@ -113,7 +113,7 @@ def cancel_echo(scores: np.ndarray, known: np.ndarray, spent: float) -> None:
             scores[a] -= share * (scores[a] - rest[a])
 
 
-@kernel
+@subroutine
 def cancel_copula(scores: np.ndarray, root_rows: float, own: np.ndarray, other: np.ndarray) -> None:
     """Remove what a Gaussian copula implies: if normal scores correlate at ρ, their k-th Hermite terms do at ρ^k.
 
