@@ -1,9 +1,10 @@
 """Time every feature beside its peer, each with every core, and print ratios and peak memory.
 
-    python examples/benchmarks/speed.py [peers features command growth slow-peers gpu]
+    python examples/benchmarks/speed.py [peers features studies command growth dask slow-peers gpu]
 
-Each suite runs in a process of its own, after a warm-up that loads the compiled code. Quick jobs are repeated, and
-the median is reported. "peak MB" is the most that the process, or a command that it ran, held during the job.
+Each suite runs in a process of its own, after a warm-up that loads the compiled code. Quick jobs are repeated, in turn
+with their peers, and medians are reported.
+"peak MB" is the most that the process, or a command that it ran, held during the job.
 """
 
 import argparse
@@ -30,6 +31,7 @@ from scipy.sparse.linalg import spsolve_triangular
 
 import expx
 import graphs
+import red
 
 Job = Callable[[], object]
 Case = tuple[str, Job, Job | None]
@@ -139,29 +141,62 @@ def features() -> Iterator[Case]:
         yield f"published fit, {name}", fit(X, expx.NodewiseExpxorcist), None
 
 
+def studies() -> Iterator[Case]:
+    for columns, rows in ((20, 200), (100, 1000)):
+        study = partial(expx.roc_study, "chain", "bumps", rows, n_nodes=columns, replicates=4)
+        yield f"ROC study of 4 tables, {rows:,} x {columns}", study, None
+    for rows, columns in ((2000, 8), (20_000, 30)):
+        X, name = gaussian_chain(rows, columns), f"{rows:,} x {columns}"
+        model = fit(X, red.RED)()
+        yield f"RED fit, {name}", fit(X, red.RED), None
+        yield f"RED score, {name}", partial(model.score, X), None
+        yield f"RED 1,000 samples, {name}", partial(model.sample, 1000), None
+
+
 def command() -> Iterator[Case]:
     def run(*words: object) -> Job:
         return partial(
             subprocess.run, [sys.executable, "-m", "expx", *map(str, words)], check=True, capture_output=True
         )
 
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        pd.DataFrame(stocks()).add_prefix("s").to_csv(table := folder / "stocks.csv", index=False)
-        pd.DataFrame(gaussian_chain(2000, 8)).add_prefix("x").to_csv(narrow := folder / "narrow.csv", index=False)
-        yield "expx --help", run("--help"), None
-        yield "expx demo", run("demo"), None
-        yield "expx fit, stocks", run("fit", table, "--out", folder / "fit"), None
-        yield "expx sample, stocks", run("sample", folder / "fit/model.npz", "--out", folder / "rows.csv"), None
-        yield "expx score, stocks", run("score", folder / "fit/model.npz", table, "--out", folder / "scores.csv"), None
-        yield "expx fit --model red, 2000 x 8", run("fit", narrow, "--model", "red", "--out", folder / "red"), None
-        yield "expx roc", run("roc", "--restart", "--out", folder / "roc"), None
+    yield "expx --help", run("--help"), None
+    yield "expx demo", run("demo"), None
+    with tempfile.TemporaryDirectory() as place:
+        table, out = Path(place, "table.csv"), Path(place, "out")
+        for name, X in (("stocks", stocks()), ("2,000 x 8", gaussian_chain(2000, 8))):
+            frame = pd.DataFrame(X).add_prefix("x")
+            frame.mask(np.random.default_rng(0).random(X.shape) < 0.1).to_csv(table, index=False)
+            yield f"expx fit with 10% missing, {name}", run("fit", table, "--out", out), None
+            frame.to_csv(table, index=False)
+            yield f"expx fit by stability, {name}", run("fit", table, "--selection", "stability", "--out", out), None
+            yield f"expx fit, {name}", run("fit", table, "--out", out), None
+            yield f"expx sample, {name}", run("sample", out / "model.npz", "--out", out / "rows.csv"), None
+            yield f"expx score, {name}", run("score", out / "model.npz", table, "--out", out / "scores.csv"), None
+        yield "expx fit --model red, 2,000 x 8", run("fit", table, "--model", "red", "--out", Path(place, "red")), None
+        yield "expx roc", run("roc", "--restart", "--out", Path(place, "roc")), None
 
 
 def growth() -> Iterator[Case]:
     yield "100,000 x 50 | 10,000 x 50", fit(gaussian_chain(100_000, 50)), fit(gaussian_chain(10_000, 50))
     yield "1,000,000 x 50 | 100,000 x 50", fit(gaussian_chain(1_000_000, 50)), fit(gaussian_chain(100_000, 50))
     yield "1,000 x 10,000", fit(gaussian_chain(1000, 10_000)), None
+
+
+def dask() -> Iterator[Case]:
+    """With no more cores than the threads have, the difference is what a cluster costs."""
+    from distributed import Client
+
+    small, returns = expx.simulate(graphs.chain(50), 200, statistic="bumps", random_state=0), stocks()
+    with Client(n_workers=os.cpu_count(), threads_per_worker=1, dashboard_address=None) as client:
+        for label, job in (
+            ("default fit, 200 x 50", partial(fit, small)),
+            ("default fit, stocks", partial(fit, returns)),
+            ("stability, stocks", partial(fit, returns, selection="stability")),
+            ("published fit, stocks", partial(fit, returns, expx.NodewiseExpxorcist)),
+            ("ROC study of 12 tables", partial(partial, expx.roc_study, replicates=2)),
+        ):
+            job(client=client)()  # The workers load the compiled code.
+            yield f"{label} on Dask | on threads", job(client=client), job()
 
 
 def slow_peers() -> Iterator[Case]:
@@ -177,9 +212,15 @@ def gpu() -> Iterator[Case]:
     here, there = (set(fit(X, device=device)().graph_.edges) for device in ("cpu", "cuda"))
     print(f"{len(here ^ there)} of {len(here)} edges differ between the devices")
     yield "10,000 x 5,000 on the GPU | on the CPU", fit(X, device="cuda"), fit(X)
+    curved = expx.simulate(graphs.chain(500), 5000, statistic="bumps", random_state=0)
+    path = partial(expx.nodewise_path, curved, np.geomspace(0.5, 0.1, 6))
+    yield "published path, 5,000 x 500 on the GPU | on the CPU", partial(path, device="cuda"), path
 
 
-SUITES = {suite.__name__.replace("_", "-"): suite for suite in (peers, features, command, growth, slow_peers, gpu)}
+SUITES = {
+    suite.__name__.replace("_", "-"): suite
+    for suite in (peers, features, studies, command, growth, dask, slow_peers, gpu)
+}
 
 
 def run_suite(name: str) -> None:
@@ -194,7 +235,7 @@ def run_suite(name: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suites", nargs="*", metavar="suite", help=", ".join(SUITES))
-    suites = parser.parse_args().suites or ["peers", "features", "command", "growth"]
+    suites = parser.parse_args().suites or ["peers", "features", "studies", "command", "growth"]
     if unknown := set(suites) - set(SUITES):
         parser.error(f"unknown suite: {', '.join(unknown)}")
     for name in suites:

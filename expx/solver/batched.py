@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from expx.devices import block_bytes, to_host
-from expx.solver.batched_losses import Loss
+from expx.solver.batched_losses import Restricted
 from expx.solver.working_set import FIRST_WORKING_SET
 
 STEPS_PER_CHECK = 5
@@ -29,10 +29,8 @@ class BatchedBlock:
         # Padding reads and writes the spare last row and column.
         self.coef, given = xp.zeros((start.shape[0] + 1, start.shape[1] + 1), np.float32), start.tocoo()
         self.coef[xp.asarray(given.row), xp.asarray(given.col)] = xp.asarray(given.data, dtype=np.float32)
-        node, group = (
-            outputs.searchsorted(given.row + outputs[0], "right") - 1,
-            starts.searchsorted(given.col, "right") - 1,
-        )
+        node = outputs.searchsorted(given.row + outputs[0], "right") - 1
+        group = starts.searchsorted(given.col, "right") - 1
         self.keys = np.union1d(node * self.count + group, self._own_keys())
         self.norms, self.pull = np.zeros(len(self.keys)), xp.zeros(factors.shape, np.float32)
         self.losses, self.residual, self.step = np.zeros(len(nodes)), np.zeros(len(nodes)), np.ones(len(nodes))
@@ -45,13 +43,13 @@ class BatchedBlock:
         self.thresholds = self.xp.minimum(scale[:, None] * self.factors, LARGEST_THRESHOLD)
 
     def admit(self, pending: np.ndarray) -> np.ndarray:
-        xp, excess, worst = self.xp, (self.pull - self.thresholds), np.zeros(len(pending))
+        xp, excess, worst = self.xp, self.pull - self.thresholds, np.zeros(len(pending))
         excess.ravel()[xp.asarray(self.keys)] = 0.0
         keys = xp.flatnonzero(excess > xp.asarray(np.where(pending, self.tolerance, np.inf), dtype=np.float32)[:, None])
         if not len(keys):
             return worst
         node, excess = keys // self.count, excess.ravel()[keys].astype(float)
-        order = xp.argsort(node + 1 / (1 + excess))
+        order = xp.argsort(node + 1 / (1 + excess))  # By node, and within each the worst first.
         room = np.maximum(np.bincount(self.keys // self.count), FIRST_WORKING_SET)
         order = order[xp.arange(len(keys)) - xp.searchsorted(node, node) < xp.asarray(room)[node]]
         keys = to_host(keys[order])
@@ -73,8 +71,8 @@ class BatchedBlock:
     def _improve(self, batch: np.ndarray, slots: np.ndarray, max_steps: int) -> None:
         """Solve the nodes of a batch, whose working groups have the positions `slots` among the keys."""
         xp, nodes = self.xp, batch + self.nodes.start
-        own_last = (slots < 0) | (self.keys[slots] % self.count != nodes[:, None])
-        slots = np.take_along_axis(slots, np.argsort(own_last, axis=1, kind="stable"), 1)
+        is_other = (slots < 0) | (self.keys[slots] % self.count != nodes[:, None])
+        slots = np.take_along_axis(slots, np.argsort(is_other, axis=1, kind="stable"), 1)
         features = _padded(self.starts, np.where(slots < 0, -1, self.keys[slots] % self.count))
         rows = _padded(self.outputs - self.outputs[0], batch)
         outputs = np.where(rows < 0, -1, rows + self.outputs[0])
@@ -83,15 +81,16 @@ class BatchedBlock:
         thresholds = self.thresholds.ravel()[xp.asarray(self.keys[slots])]
         descent = _Descent(xp, loss, self.loss.rounding, (cells[0] >= 0) & (cells[1] >= 0), thresholds)
         coef, value, self.residual[batch], self.step[batch] = descent.run(
-            self.coef[cells], self.step[batch], self.tolerance[batch], max_steps
+            self.coef[cells].astype(self.loss.dtype),
+            self.step[batch],
+            self.tolerance[batch],
+            max_steps * self.loss.patience,
         )
-        self.coef[cells], self.losses[batch] = coef, value
+        self.coef[cells], self.losses[batch] = coef.astype(np.float32), value
         self.norms[slots[slots >= 0]] = to_host(descent.norms(coef))[slots >= 0]
 
-        real = xp.asarray(rows[rows >= 0])
-        flat = coef.reshape(*rows.shape, -1)
-        gradient = self.loss.gradient(loss, flat, real + int(self.outputs[0]), self.coef[real, :-1])
-        by_node = _run_sums(xp, (gradient * gradient), np.r_[0, (rows >= 0).sum(1).cumsum()])
+        gradient = loss.whole_gradient(coef.reshape(*rows.shape, -1))
+        by_node = _run_sums(xp, gradient * gradient, np.r_[0, (rows >= 0).sum(1).cumsum()])
         self.pull[xp.asarray(batch)] = xp.sqrt(_run_sums(xp, by_node.T, self.starts).T)
 
     def groups(self) -> tuple[np.ndarray, ...]:
@@ -131,7 +130,7 @@ class _Descent:
     Coefficients are (nodes, outputs, groups, features of a group), of which only those marked `real` may move.
     """
 
-    def __init__(self, xp: Any, loss: Loss, rounding: float, real: Any, thresholds: Any) -> None:
+    def __init__(self, xp: Any, loss: Restricted, rounding: float, real: Any, thresholds: Any) -> None:
         self.xp, self.loss, self.rounding, self.real, self.thresholds = xp, loss, rounding, real, thresholds
 
     def norms(self, array: Any) -> Any:

@@ -1,47 +1,61 @@
 """The losses of many nodes at once, on NumPy or CuPy arrays, each restricted to its own few features.
 
 `restrict(nodes, outputs, features)` takes, for each node, the positions of its rows of coefficients and of its
-features, its own first. The function that it returns maps coefficients (nodes, outputs, features) to the losses and
-their gradient. Positions of −1 are padding, and their coefficients must be zero.
+features, its own first. Positions of −1 are padding, and their coefficients must be zero. A loss also names the `dtype`
+of its coefficients, its relative `rounding` error, and as `patience` how many steps it may take for one of the CPU's.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 QUADRATURE_KNOTS = 96
 
-Loss = Callable[[Any], tuple[Any, Any]]
+
+class Restricted(Protocol):
+    """The losses of some nodes, as functions of coefficients (nodes, outputs, features)."""
+
+    def __call__(self, coef: Any) -> tuple[Any, Any]:
+        """The losses and their gradient."""
+
+    def whole_gradient(self, coef: Any) -> Any:
+        """For each output that is not padding, the gradient in all other columns' features."""
 
 
 @dataclass(frozen=True)
 class BatchedSquares:
-    """The quadratic loss of `LeastSquares`."""
+    """The quadratic loss of `LeastSquares`. Its steps are cheap, so near copies can have many, in double precision."""
 
     xp: Any
     gram: Any
-    rounding = 3e-6
+    dtype, rounding, patience = np.float64, 1e-12, 10
 
     def floats_per_node(self, features: int) -> int:
-        return features**2
+        return 2 * features**2
 
-    def restrict(self, nodes: Any, outputs: Any, features: Any) -> Loss:
-        rows, columns = self.xp.maximum(outputs, 0), self.xp.maximum(features, 0)
-        small = self.gram[columns[:, :, None], columns[:, None]]
-        target = self.gram[rows[:, :, None], columns[:, None]]
-        variance = (self.gram[rows, rows] * (outputs >= 0)).sum(1)
+    def restrict(self, nodes: Any, outputs: Any, features: Any) -> Restricted:
+        return _Regressions(self.xp, self.gram, outputs, features)
 
-        def loss(coef: Any) -> tuple[Any, Any]:
-            gradient = coef @ small - target
-            return 0.5 * (variance + (coef * (gradient - target)).sum((1, 2))), gradient
 
-        return loss
+class _Regressions:
+    """Some nodes with their own small Gram matrices."""
 
-    def gradient(self, loss: Loss, coef: Any, rows: Any, whole: Any) -> Any:
-        """The gradient in all features of some `rows` of coefficients, which `coef` and `whole` both hold."""
-        return whole @ self.gram - self.gram[rows]
+    def __init__(self, xp: Any, gram: Any, outputs: Any, features: Any) -> None:
+        self.xp, self.gram, self.outputs, self.features = xp, gram, outputs, features
+        self.small = gram[features[:, :, None], features[:, None]].astype(float)
+        self.target = gram[outputs[:, :, None], features[:, None]]
+        self.variance = (gram[outputs, outputs] * (outputs >= 0)).sum(1)
+
+    def __call__(self, coef: Any) -> tuple[Any, Any]:
+        gradient = coef @ self.small - self.target
+        return 0.5 * (self.variance + (coef * (gradient - self.target)).sum((1, 2))), gradient
+
+    def whole_gradient(self, coef: Any) -> Any:
+        node, k = self.xp.nonzero(self.outputs >= 0)
+        whole = self.xp.zeros((len(node), len(self.gram) + 1), np.float32)  # Padding lands in the last column.
+        whole[self.xp.arange(len(node))[:, None], self.features[node]] = coef[node, k].astype(np.float32)
+        return whole[:, :-1] @ self.gram - self.gram[self.outputs[node, k]]
 
 
 @dataclass(frozen=True)
@@ -54,41 +68,39 @@ class BatchedLikelihood:
     weights: Any
     basis: Any
     log_measure: Any
-    rounding = 3e-7
+    dtype, rounding, patience = np.float32, 3e-7, 1
 
     def floats_per_node(self, features: int) -> int:
         return int(max((features + 8) * self.features.shape[1] // 2, 2 * QUADRATURE_KNOTS * self.basis.shape[2]))
 
-    def restrict(self, nodes: Any, outputs: Any, features: Any) -> "_Conditionals":
+    def restrict(self, nodes: Any, outputs: Any, features: Any) -> Restricted:
         weights = self.weights if len(self.weights) == 1 else self.weights[nodes]
-        design = self.features[self.xp.maximum(features, 0)]
-        return _Conditionals(
-            self.xp, self.learns_statistic, design, weights, self.basis[nodes], self.log_measure[nodes]
-        )
-
-    def gradient(self, loss: "_Conditionals", coef: Any, rows: Any, whole: Any) -> Any:
-        """As that of `BatchedSquares`, but meaningless in each node's own group."""
-        return loss.terms(coef)[1] @ self.features.T
+        own = weights, self.basis[nodes], self.log_measure[nodes]
+        return _Conditionals(self.xp, self.learns_statistic, self.features, self.features[features], *own)
 
 
 @dataclass(frozen=True)
 class _Conditionals:
-    """Some nodes with their gathered features. Each one's log-partition is tabulated over its own range of η."""
+    """Some nodes with their own features in `design`. Each one's log-partition is tabulated over its own range of η."""
 
     xp: Any
     learns_statistic: bool
+    features: Any
     design: Any
     weights: Any
     basis: Any
     log_measure: Any
 
     def __call__(self, coef: Any) -> tuple[Any, Any]:
-        value, error, own_gradient = self.terms(coef)
-        gradient = error[:, None] @ self.design.transpose(0, 2, 1)
+        value, error, own_gradient = self._terms(coef)
+        gradient = (self.design @ error[..., None]).reshape(coef.shape)
         gradient[:, 0, : self.basis.shape[1]] = own_gradient
         return value, gradient
 
-    def terms(self, coef: Any) -> tuple[Any, Any, Any]:
+    def whole_gradient(self, coef: Any) -> Any:
+        return self._terms(coef)[1] @ self.features.T
+
+    def _terms(self, coef: Any) -> tuple[Any, Any, Any]:
         """The losses, their slopes in each row's η, and their gradient in the nodes' own groups."""
         xp, weights, basis, size = self.xp, self.weights, self.basis, self.basis.shape[1]
         member, own, own_coef = xp.arange(len(coef)), self.design[:, :size], coef[:, 0, :size].astype(float)
