@@ -32,12 +32,13 @@ from scipy.sparse.linalg import spsolve_triangular
 import expx
 import graphs
 import red
+from expx.workers import Workers
 
 Job = Callable[[], object]
 Case = tuple[str, Job, Job | None]
 MOST_ROUNDS = 11
 REPEAT_SECONDS = 3.0
-REPEAT_SECONDS_WITH_PEER = 25.0
+REPEAT_SECONDS_WITH_PEER = 30.0
 
 
 def run_once(job: Job, watched: bool = False) -> tuple[float, float]:
@@ -116,7 +117,11 @@ def peers() -> Iterator[Case]:
             partial(expx.Nonparanormal().path, X, alphas),
             partial(huge, X, "mb"),
         )
-    yield "default, stocks | the same on one thread", fit(returns), fit(returns, n_jobs=1)
+    alone = fit(returns, n_jobs=1)
+    yield "default, stocks | the same on one thread", fit(returns), alone
+    # How much shared cores slow each other down, which no division of the work can beat.
+    together = partial(Workers().map, lambda job, _: job(), alone, range(os.cpu_count() or 1))
+    yield "a one-thread fit on every core | on one", together, alone
 
 
 def features() -> Iterator[Case]:

@@ -159,10 +159,15 @@ def _add_blocks(
         local[j] = x[members[j]]
     for b in range(len(starts) - 1):
         first, size = np.uint64(starts[b]), np.uint64(starts[b + 1] - starts[b])
-        for j in range(first, first + size):
-            total = 0.0
+        for j in range(0, starts[b + 1] - starts[b], 3):  # Rows are short, so three share the cost of one loop.
+            rows = min(3, starts[b + 1] - starts[b] - j)
+            second, third = at + size * np.uint64(rows > 1), at + size * np.uint64(rows - 1)
+            u, v, w = 0.0, 0.0, 0.0
             for k in range(size):
-                total += blocks[at + k] * local[first + k]
-            out[members[j]] += total
-            at += size
+                u += blocks[at + k] * local[first + k]
+                v += blocks[second + k] * local[first + k]
+                w += blocks[third + k] * local[first + k]
+            for row in range(rows):
+                out[members[starts[b] + j + row]] += (u, v, w)[row]
+            at = third + size
     return out

@@ -199,7 +199,8 @@ def _pool(evidence: np.ndarray, group: np.ndarray, learned: np.ndarray) -> tuple
         further = np.column_stack([evidence[heard, 1], np.zeros(heard.sum())])
         for slot, (counts, seen) in enumerate(((first, evidence[heard, 0]), (FURTHER_COUNTS, further))):
             share, likelihood = counts / counts.sum(), softmax(seen, axis=1)
-            for _ in range(15):
+            belief = likelihood
+            for _ in range(15 if heard.any() else 0):
                 belief = likelihood * share
                 belief /= belief.sum(1, keepdims=True)
                 share = (counts + belief.sum(0)) / (counts.sum() + len(belief))
