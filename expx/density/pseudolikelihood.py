@@ -60,13 +60,10 @@ class PseudoLikelihood:
         return result
 
     def evaluate(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        coupling, nodes, gradient = (
-            x[self.wiring.parameter].astype(np.float32),
-            self.packed.node_start,
-            self.precision * x,
-        )
-        losses, slopes, expected = np.zeros(len(self.sharp)), np.zeros(len(coupling)), np.zeros(nodes[-1])
-        prior, log_mass, single = gradient @ x / 2, np.empty(nodes[-1]), np.empty(nodes[-1], np.float32)
+        coupling, nodes = x[self.wiring.parameter].astype(np.float32), self.packed.node_start[-1]
+        gradient = self.precision * x
+        losses, slopes, expected = np.zeros(len(self.sharp)), np.zeros(len(coupling)), np.zeros(nodes)
+        prior, log_mass, single = gradient @ x / 2, np.empty(nodes), np.empty(nodes, np.float32)
 
         def run(_: None, columns: range) -> None:
             span, own = (columns.start, columns.stop), slice(self.own_start[columns.start], None)
@@ -89,11 +86,11 @@ class PseudoLikelihood:
         order = np.argsort(entries)
         exact = exact & (fan_in > 0)
         exact[order[entries[order].cumsum() > HESSIAN_ENTRIES]] = False
+        # An exact node has one block. A rough one has a block for each statistic, and one for its base measure.
         counts = np.where(exact, 1, sizes + 1) * (fan_in > 0)
         (owner, place), first_block = runs(counts), offsets(counts)
-        sides = np.where(
-            exact[owner], own[owner], np.where(place < sizes[owner], fan_in[owner], (own - sizes * fan_in)[owner])
-        )
+        rough_sides = np.where(place < sizes[owner], fan_in[owner], self.families.basis.heights[owner])
+        sides = np.where(exact[owner], own[owner], rough_sides)
         blocks, rough = zeros(sides, sides), np.flatnonzero(~exact & (fan_in > 0))
         self.workers.map(
             lambda _, columns: rough_blocks(self.families, self.regressions, columns, first_block, blocks),

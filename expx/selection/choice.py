@@ -99,7 +99,9 @@ def select(design: Design, weights: np.ndarray, nodes: np.ndarray, request: Requ
         chosen = search.solution()
         curve = search.curve("held_out_loss" if request.method == "cv" else "ebic", request.rule)
     elif request.method == "stability":
-        alone, random = replace(design, workers=Workers(1)), check_random_state(request.random_state)
+        # A cluster is sent only what the half-samples need, and nothing that lives on a GPU.
+        features = replace(design.features if design.workers.client is None else design.features.on(np), learned=None)
+        alone, random = replace(design, features=features, workers=Workers(1)), check_random_state(request.random_state)
         frequency = criteria.edge_frequencies(alone.problems, weights, request.rule, random, design.workers)
 
     scores = path_scores([*path, anchor] if chosen is None else [*path, anchor, chosen], penalty, 0.75 * anchor.alpha)
