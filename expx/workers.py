@@ -38,6 +38,7 @@ class _SingleThreadedBlas:
     def __enter__(self) -> None:
         with self.lock:
             if not self.users:
+                self._release()
                 self.limit = self.pools.limit(limits=1, user_api="blas")
             self.users += 1
 
@@ -45,7 +46,15 @@ class _SingleThreadedBlas:
         with self.lock:
             self.users -= 1
             if not self.users:
+                self._release()
                 self.limit.restore_original_limits()
+                self._release()
+
+    def _release(self) -> None:
+        """From version 3.8, threadpoolctl ignores all threads but the one that last held a limit, until told not to."""
+        for library in self.pools.lib_controllers:
+            if hasattr(library, "clear_controlling_thread"):
+                library.clear_controlling_thread(force=True)
 
 
 _BLAS = _SingleThreadedBlas()

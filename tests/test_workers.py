@@ -42,6 +42,28 @@ def test_blocks_cover_the_range_evenly(count):
     assert max(sizes) - 1 <= min(sizes) and 1 <= min(sizes) <= max(sizes) <= 50
 
 
+BLAS = """
+from concurrent.futures import ThreadPoolExecutor
+from threadpoolctl import threadpool_info, threadpool_limits
+from expx.workers import single_threaded_blas
+
+def threads():
+    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+threadpool_limits(2)
+before, limit, other = threads(), single_threaded_blas(), ThreadPoolExecutor(1)
+other.submit(limit.__enter__).result()
+assert other.submit(threads).result() <= {1}
+with limit:
+    other.submit(limit.__exit__).result()
+assert threads() == before
+"""
+
+
+def test_any_thread_can_limit_blas_and_another_can_lift_the_limit():
+    subprocess.run([sys.executable, "-c", BLAS], check=True)
+
+
 FORK = """
 import os, threading
 from expx.workers import Workers
