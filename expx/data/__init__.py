@@ -7,6 +7,7 @@ from expx.data.memory import require_memory
 from expx.data.messages import DataWarning
 from expx.data.reading import read_table
 from expx.data.returns import to_returns
+from expx.data.scales import Levels
 from expx.data.schema import Schema
 from expx.data.table import Table, as_table
 from expx.data.writing import atomic_folder, atomic_path, write_csv
@@ -15,6 +16,7 @@ __all__ = [
     "Column",
     "DataWarning",
     "Kind",
+    "Levels",
     "Schema",
     "Table",
     "archive_kind",

@@ -30,7 +30,9 @@ _CALENDAR = "|".join(
         r"(?:\d\d?[-/]|q[1-4][- ])(?:19|20)\d\d",
         r"\d{8}t\d{4,6}z?",
         rf"(?:{_DAY}[-/ ]?)?{_MONTH}[-/, ]*\d{{2,4}}",
-        rf"{_MONTH} {_DAY},? \d{{2,4}}",
+        rf"{_MONTH}[-/ ]{_DAY},?[-/ ]\d{{2,4}}",
+        rf"\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?",
+        r"(?:19|20)\d{6}(?=[t, ]+\d)",
     ]
 )
 _DATE = re.compile(rf"{_WEEKDAY}(?:{_CALENDAR})(?:[t, ]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)

@@ -24,8 +24,8 @@ class Column:
     labels: tuple[Any, ...] | None = None
     dtype: str = "float64"
 
-    def encode(self, cells: pd.Series) -> np.ndarray:
-        """The cells as floats, with NaN where they are missing."""
+    def encode(self, cells: pd.Series, unknown: float | None = None) -> np.ndarray:
+        """The cells as floats, with NaN where they are missing. A new label is `unknown`, or else an error."""
         if self.labels is None:
             return to_finite_numbers(cells)
         codes, distinct = distinct_cells(cells)
@@ -35,7 +35,7 @@ class Column:
         positions: list[float | None] = []
         for code, cell in enumerate(distinct):
             label = to_label(cell)
-            position = known.get(label, known.get(_spelling(label), np.nan if is_blank(cell) else None))
+            position = known.get(label, known.get(_spelling(label), np.nan if is_blank(cell) else unknown))
             if position is None:
                 raise ValueError(
                     f"The label {label!r} in {cell_name(cells, int(np.argmax(codes == code)))} was not in the "

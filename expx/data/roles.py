@@ -79,6 +79,13 @@ def is_measurement(name: Any, dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind == "f" and (isinstance(name, int) or not _is_telling(name))
 
 
+def may_be_dates(name: Any, dtype: Any, first: Any) -> bool:
+    """False where a column's name, type and first cell rule dates out, which spares wide tables a look at each."""
+    if not isinstance(dtype, np.dtype) or not holds_numbers(dtype):
+        return True
+    return not first < _SPREADSHEET_DAYS and not is_measurement(str(name), dtype)
+
+
 def _is_telling(name: str) -> bool:
     return any(pattern.fullmatch(name) for pattern in (_UNNAMED, _ID_NAME, _COUNTER_NAME, _DATE_NAME, _TIME_NAME))
 
@@ -137,10 +144,10 @@ def _is_identifier(name: Any, n_levels: int, n_cells: int) -> bool:
 def _bookkeeping(cells: pd.Series) -> str | None:
     """Why a numeric column is not a measurement, if so."""
     name = str(cells.name)
-    if _UNNAMED.fullmatch(name):
-        return IDENTIFIERS
     if cells.dtype.kind in "iu" and _are_compact_dates(cells):
         return DATES
+    if _UNNAMED.fullmatch(name):
+        return IDENTIFIERS
     if not _is_telling(name):
         return None
     numbers = cells.dropna().to_numpy(float)

@@ -58,13 +58,16 @@ class Schema:
             raise ValueError(f"Column {name!r} is not a variable: it holds {self.ignored[name]}.")
         raise unknown_column(name, self.names)
 
-    def encode(self, data: Any) -> np.ndarray:
-        """A later table as (rows, variables) floats with NaN for missing cells. Frames are matched by name."""
+    def encode(self, data: Any, unknown: float | None = None) -> np.ndarray:
+        """A later table as (rows, variables) floats with NaN for missing cells. Frames are matched by name.
+
+        A label that the fitted table lacked is an error, unless `unknown` gives a code for it.
+        """
         frame, named = as_frame(data)
         require_shape(frame.shape, min_rows=1, min_columns=1)
         values = np.empty((len(frame), len(self.columns)), order="F")
         for position, (column, source) in enumerate(zip(self.columns, self._locate(frame, named), strict=True)):
-            values[:, position] = column.encode(frame[frame.columns[source]])
+            values[:, position] = column.encode(frame[frame.columns[source]], unknown)
         return values
 
     def encode_value(self, name: Name, value: Any) -> float:

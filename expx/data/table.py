@@ -17,6 +17,7 @@ from expx.data.memory import require_memory
 from expx.data.messages import listing, warn
 from expx.data.returns import find_prices
 from expx.data.roles import find_role, is_measurement
+from expx.data.scales import Levels, declared_scale
 from expx.data.schema import Schema, unknown_column
 
 _BAND_ROWS = 256
@@ -34,11 +35,20 @@ class Table:
     copies: Sequence[Sequence[int]] = ()
 
 
-def as_table(data: Any, *, kinds: Mapping[Any, Kind] | None = None, min_columns: int = 2, each: Map = map) -> Table:
+def as_table(
+    data: Any,
+    *,
+    kinds: Mapping[Any, Kind | Levels] | None = None,
+    set_aside: Mapping[Any, str] | None = None,
+    min_columns: int = 2,
+    each: Map = map,
+) -> Table:
     """Check an array, a list of rows, or a pandas or polars frame, and recognise the kind of each column.
 
-    `kinds` overrides the recognition, by column name. Columns that are left out, constant or copied, and columns
-    that look like prices, are named in a `DataWarning`. `each` maps the work over blocks of columns.
+    `kinds` overrides the recognition, by column name; a list of levels, lowest first, makes a column ordinal.
+    `set_aside` gives the reason for each column that the caller puts to another use. Other columns that are left out,
+    constant or copied, and columns that look like prices, are named in a `DataWarning`. `each` maps the work over
+    blocks of columns.
 
     >>> table = as_table({"dose": [0.5, 1.25, 3.0], "sex": ["f", "m", "f"]})
     >>> [column.kind for column in table.schema.columns]
@@ -46,10 +56,11 @@ def as_table(data: Any, *, kinds: Mapping[Any, Kind] | None = None, min_columns:
     """
     frame, named = as_frame(data)
     require_shape(frame.shape, min_rows=2, min_columns=min_columns)
-    declared = _declared_kinds(kinds or {}, frame.columns.tolist())
+    declared, levels = _declared_kinds(kinds or {}, frame.columns.tolist())
+    aside = _by_column(set_aside or {}, frame.columns.tolist())
     require_memory(8 * frame.size, f"Taking in a table of {len(frame):,} rows and {frame.shape[1]:,} columns")
 
-    values, drafts, ignored = _encode(frame, declared)
+    values, drafts, ignored = _encode(frame, declared, levels, aside)
     if len(drafts) < min_columns:
         raise ValueError(
             f"The table has too few variables: found {len(drafts)} feature(s) while a minimum of {min_columns} is "
@@ -61,26 +72,34 @@ def as_table(data: Any, *, kinds: Mapping[Any, Kind] | None = None, min_columns:
         for draft, x, recognised in zip(drafts, values.T, recognise_kinds(values, each), strict=True)
     )
     table = Table(values, Schema(columns, ignored, named, tuple(frame.columns)), find_copies(values, each))
-    for notice in _notices(table):
+    for notice in _notices(table, aside):
         warn(notice)
     return table
 
 
-def _encode(frame: pd.DataFrame, declared: dict[Name, Kind]) -> tuple[np.ndarray, list[Column], dict[Name, str]]:
+def _encode(
+    frame: pd.DataFrame, declared: dict[Name, Kind], levels: dict[Name, Levels], aside: dict[Name, str]
+) -> tuple[np.ndarray, list[Column], dict[Name, str]]:
     """The values of the variables, their columns with the kind still open, and why the others are left out."""
     values = np.empty(frame.shape, order="F")
     drafts: list[Column] = []
     ignored: dict[Name, str] = {}
     headings = list(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
-    for plain, run in groupby(range(len(headings)), lambda at: is_measurement(*headings[at])):
+    are_plain = [is_measurement(name, dtype) and name not in levels and name not in aside for name, dtype in headings]
+    for plain, run in groupby(range(len(headings)), are_plain.__getitem__):
         first, *rest = run
         span = slice(first, first + 1 + len(rest))
         if plain and _copy_finite(frame.iloc[:, span].to_numpy(), values[:, len(drafts) :][:, : 1 + len(rest)]):
             drafts += [Column(name, "continuous", None, _type_name(dtype)) for name, dtype in headings[span]]
             continue
         for name, cells in frame.iloc[:, span].items():
-            role = find_role(cells, declared.get(name))
-            if role.reason is None:
+            if name in aside:
+                ignored[name] = aside[name]
+            elif name in levels:
+                draft = declared_scale(cells, levels[name])
+                values[:, len(drafts)] = draft.encode(cells)
+                drafts.append(draft)
+            elif (role := find_role(cells, declared.get(name))).reason is None:
                 draft = Column(name, "continuous", role.labels, _type_name(cells.dtype))
                 values[:, len(drafts)] = draft.encode(cells)
                 drafts.append(draft)
@@ -103,16 +122,32 @@ def _type_name(dtype: Any) -> str:
     return ORDERED_CATEGORY if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered else str(dtype)
 
 
-def _declared_kinds(kinds: Mapping[Any, Kind], names: list[Name]) -> dict[Name, Kind]:
-    if not isinstance(kinds, Mapping):
-        raise TypeError(f"kinds must map column names to kinds, such as {{'region': 'categorical'}}, not {kinds!r}.")
+def _by_column(entries: Mapping[Any, Any], names: list[Name]) -> dict[Name, Any]:
+    """The entries under the table's own names, since a command line gives numbers as text."""
+    if not entries:
+        return {}
     known: dict[Name, Name] = {str(name): name for name in names} | {name: name for name in names}
-    for name, kind in kinds.items():
+    for name in entries:
         if name not in known:
             raise unknown_column(name, names)
-        if kind not in get_args(Kind):
-            raise ValueError(f"The kind of column {name!r} must be one of {listing(get_args(Kind))}, not {kind!r}.")
-    return {known[name]: kind for name, kind in kinds.items()}
+    return {known[name]: entry for name, entry in entries.items()}
+
+
+def _declared_kinds(
+    kinds: Mapping[Any, Kind | Levels], names: list[Name]
+) -> tuple[dict[Name, Kind], dict[Name, Levels]]:
+    """The entries that name a kind, and those that list levels."""
+    if not isinstance(kinds, Mapping):
+        raise TypeError(f"kinds must map column names to kinds, such as {{'region': 'categorical'}}, not {kinds!r}.")
+    entries = _by_column(kinds, names)
+    levels = {name: entries.pop(name) for name in list(entries) if isinstance(entries[name], list | tuple)}
+    for name, kind in entries.items():
+        if not isinstance(kind, str) or kind not in get_args(Kind):
+            raise ValueError(
+                f"The kind of column {name!r} must be one of {listing(get_args(Kind))}, or a list of its levels in "
+                f"order, not {kind!r}."
+            )
+    return entries, levels
 
 
 def _settle_kind(draft: Column, values: np.ndarray, recognised: Kind, declared: Kind | None) -> Kind:
@@ -126,7 +161,7 @@ def _settle_kind(draft: Column, values: np.ndarray, recognised: Kind, declared: 
     elif declared == "count" and not is_count(values[~np.isnan(values)]):
         objection = "it has negative or fractional values"
     elif declared == "ordinal" and recognised == "categorical" and draft.labels and isinstance(draft.labels[-1], str):
-        objection = "its labels have no order. Make it an ordered pandas.Categorical, or number its levels"
+        objection = "its labels have no order. List them from lowest to highest, in place of the kind or with --levels"
     if objection:
         raise ValueError(f"Column {draft.name!r} cannot have the kind {declared!r}: {objection}.")
     return declared
@@ -144,11 +179,11 @@ def _lookalike_labels(column: Column) -> list[list[Any]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _notices(table: Table) -> list[str]:
+def _notices(table: Table, aside: dict[Name, str]) -> list[str]:
     schema, names = table.schema, table.schema.names
     notices = []
-    if schema.ignored:
-        notices.append(f"These columns are not variables and were left out: {_reasons(schema.ignored)}.")
+    if left_out := {name: reason for name, reason in schema.ignored.items() if name not in aside}:
+        notices.append(f"These columns are not variables and were left out: {_reasons(left_out)}.")
     if constant := [column.name for column in schema.columns if column.kind == "constant"]:
         notices.append(f"These columns are constant or empty, so they depend on nothing: {listing(constant)}.")
     if alike := [(column.name, group) for column in schema.columns for group in _lookalike_labels(column)]:

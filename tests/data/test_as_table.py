@@ -91,6 +91,20 @@ def test_overrides():
     assert table.schema.columns[-1].labels == ("1", "2", "3+")
 
 
+def test_declared_levels():
+    frame = noise().assign(size=np.resize(["L", "S", None, "M"], N), grade=np.resize([1.0, 2.0, 3.0], N))
+    table = as_table(frame, kinds={"size": ["XS", "S", "M", "L"], "grade": ("3", "1", "2")})
+    assert table.schema.kinds[2:] == ["ordinal", "ordinal"]
+    np.testing.assert_array_equal(table.values[:4, 2:].T, [[2, 0, np.nan, 1], [1, 2, 0, 1]])
+    assert table.schema.decode(table.values).iloc[0, 2:].tolist() == ["L", 1]
+
+
+def test_columns_set_aside_get_no_warning():
+    table = as_table(noise(3), set_aside={"x1": "the subjects"})
+    assert table.schema.ignored == {"x1": "the subjects"}
+    np.testing.assert_array_equal(table.values, noise(3)[["x0", "x2"]])
+
+
 @pytest.mark.parametrize(
     ("kinds", "message"),
     [
@@ -99,6 +113,8 @@ def test_overrides():
         ({"x0": "count"}, "negative or fractional"),
         ({"x0": "binary"}, "200 different values"),
         ({"city": "ordinal"}, "no order"),
+        ({"city": ["a", "b"]}, "'c' in column 'city', row 2 .* not one of the levels"),
+        ({"city": ["a", "b", "c", "a"]}, "all different"),
         ({"city": "continuous"}, "'a' in column 'city', row 0"),
     ],
 )

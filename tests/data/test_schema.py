@@ -89,3 +89,8 @@ def test_json_and_pickle_keep_everything(frame):
         schema = as_table(data).schema
         assert Schema.from_json(json.loads(json.dumps(schema.to_json()))) == schema
         assert pickle.loads(pickle.dumps(schema)) == schema
+
+
+def test_a_code_for_new_labels(frame):
+    values = as_table(frame).schema.encode(frame.assign(sex=["q", "m", None, "f"]), unknown=-1)
+    np.testing.assert_array_equal(values[:, 1], [-1, 1, np.nan, 0])
