@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, OutlierMixin
-from sklearn.utils import check_scalar
+from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from expx.data import Schema, as_table, check_weights, load_archive, record_features, require_memory, save_archive
@@ -193,6 +193,11 @@ class RED(OutlierMixin, BaseEstimator):
         }
         arrays = self.density_.to_arrays() | {"trimmed": self.trimmed_}
         save_archive(path, kind=ARCHIVE_KIND, version=ARCHIVE_VERSION, meta=meta, arrays=arrays)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _threshold(self, density: Density, values: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> float:
         chosen = rng.permutation(np.flatnonzero(weights))[:MAX_THRESHOLD_ROWS]

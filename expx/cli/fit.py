@@ -40,7 +40,8 @@ def fit(
 ) -> None:
     """Learn the graph of a table, and a model of its rows.
 
-    TABLE is a CSV, TSV, Excel, Parquet or .npy file with a column for each variable, or - for standard input.
+    TABLE is a CSV, TSV, Excel, SPSS, Stata, Parquet or .npy file with a column for each variable, or - for standard
+    input. A folder or several files give a variable for each file, joined by date.
     DIR receives edges.csv, clusters.csv, graph.png, graph.graphml, report.html and model.npz; RED, which has no
     graph, writes only model.npz.
     """

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from expx.cli.console import interruptibly
+from expx.cli.console import counted, interruptibly
 from expx.cli.options import COUNT, Listed, together
 
 if TYPE_CHECKING:
@@ -25,35 +25,59 @@ _READING: dict[str, dict[str, Any]] = {
     "missing": {"multiple": True, "metavar": "TEXT", "help": "Another spelling of a missing cell. Repeatable."},
     "ignore": {"multiple": True, "metavar": "COLUMN", "help": "A column to leave out. Repeatable."},
     "sheet": {"metavar": "SHEET", "help": "A workbook's sheet, by name or by number from 1."},
+    "transpose": {"default": None, "help": "Whether the file has a row, not a column, for each variable."},
+}
+_PRICING: dict[str, dict[str, Any]] = {
+    "price": {"metavar": "FIELD", "help": "The price to use; by default the adjusted close, or else the close."},
+    "resample": {"metavar": "PERIOD", "help": "With --returns: use each period's last price, as 5min, D, W or M."},
+    "drop_nights": {"is_flag": True, "help": "With --returns: leave out intraday returns that span a night."},
 }
 
 
 @dataclass(frozen=True)
 class Source:
-    """A file, or "-" for standard input, and how to read it."""
+    """Files, a folder, or "-" for standard input, and how to read them."""
 
-    name: str
+    names: tuple[str, ...]
     returns: Literal["log", "simple"] | None
     reading: dict[str, Any]
+    pricing: dict[str, Any]
 
     @property
     def paths(self) -> list[Path]:
         """The files that must not be overwritten. Standard input may be redirected from one."""
-        return [Path("/dev/stdin" if self.name == "-" else self.name).expanduser()]
+        given = [Path("/dev/stdin" if name == "-" else name).expanduser() for name in self.names]
+        return [file for path in given for file in (path.iterdir() if path.is_dir() else [path])]
 
     @property
     def title(self) -> str:
-        return "standard input" if self.name == "-" else Path(self.name).name
+        if len(self.names) > 1:
+            return counted(len(self.names), "file")
+        return "standard input" if self.names[0] == "-" else Path(self.names[0]).absolute().name
 
-    def read(self, weights: str | None = None) -> tuple["pd.DataFrame", "np.ndarray | None"]:
-        """The table, and the row weights that are taken out of it if their column is named."""
-        from expx.data import read_table, to_returns
+    def read(self, weights: str | None = None, *, by_date: bool = True) -> tuple["pd.DataFrame", "np.ndarray | None"]:
+        """The table, and the row weights that are taken out of it if their column is named.
 
-        frame = interruptibly(read_table, self.name, **self.reading)
+        Returns come oldest first or, without `by_date`, in the order of the input's rows.
+        """
+        from expx.data import read_table
+        from expx.data.instruments import by_instrument
+        from expx.data.reading import names_several_files
+        from expx.data.returns import to_returns
+
+        pricing = dict(self.pricing)
+        price = pricing.pop("price") if self.returns is None or names_several_files(self.names) else None
+        frame = interruptibly(read_table, self.names, price=price, **self.reading)
+        frame = frame.reset_index(drop=frame.index.name is None, allow_duplicates=True)  # a transposed table's samples
         row_weights = None if weights is None else _take_weights(frame, weights)
         if self.returns is None:
             return frame, row_weights
-        return to_returns(frame, self.returns), None if row_weights is None else row_weights[1:]
+        prices = by_instrument(frame, pricing.pop("price", None))
+        if row_weights is not None and len(prices) != len(frame):
+            raise ValueError("--weights needs a row for each date, but this table has one for each price.")
+        returns = to_returns(prices, self.returns, **pricing)
+        returns = returns if by_date else returns.sort_index()
+        return returns, None if row_weights is None else row_weights[returns.index]
 
 
 def _take_weights(frame: "pd.DataFrame", name: str) -> "np.ndarray":
@@ -74,13 +98,20 @@ def table(command: Any) -> Any:
     """Add TABLE and its options to a command, which receives them as one `source`."""
 
     @wraps(command)
-    def with_source(table: str, returns: Any, **options: Any) -> None:
+    def with_source(table: tuple[str, ...], returns: Any, **options: Any) -> None:
         reading = {name: options.pop(name) for name in _READING}
         reading["skip_rows"] = list(chain.from_iterable(reading["skip_rows"]))
-        command(source=Source(table, returns, reading), **options)
+        pricing = {name: options.pop(name) for name in _PRICING}
+        if returns is None and (pricing["resample"] or pricing["drop_nights"]):
+            raise click.UsageError("--resample and --drop-nights apply only with --returns.")
+        command(source=Source(table, returns, reading, pricing), **options)
 
     return together(
-        click.argument("table"),
+        click.argument("table", nargs=-1, required=True),
         click.option("--returns", type=click.Choice(["log", "simple"]), help="Turn prices into returns first."),
-        *(click.option(f"--{name.replace('_', '-')}", **settings) for name, settings in _READING.items()),
+        *(click.option(_flag(name), **settings) for name, settings in (_PRICING | _READING).items()),
     )(with_source)
+
+
+def _flag(name: str) -> str:
+    return "--transpose/--no-transpose" if name == "transpose" else f"--{name.replace('_', '-')}"

@@ -3,6 +3,7 @@
 from expx.data.archives import archive_kind, load_archive, save_archive
 from expx.data.columns import Column, Kind
 from expx.data.estimators import check_weights, record_features
+from expx.data.frames import table_shape
 from expx.data.memory import require_memory
 from expx.data.messages import DataWarning
 from expx.data.reading import read_table
@@ -29,6 +30,7 @@ __all__ = [
     "record_features",
     "require_memory",
     "save_archive",
+    "table_shape",
     "to_returns",
     "write_csv",
 ]

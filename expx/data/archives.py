@@ -1,6 +1,7 @@
 """Saved models: one .npz file of plain arrays and a JSON header. Nothing is pickled, so loading runs no code."""
 
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -10,9 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from expx.data.messages import listing
 from expx.data.writing import FilePath, atomic_path
 
 _HEADER = "__header__"
+# These are reported to the user and never computed with. Not every way to select a graph has them all.
+_MAY_BE_UNKNOWN = re.compile(r"curve\..*|edges\.(?!weight$).*")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, OSError, RuntimeError)
 
 
@@ -43,7 +47,18 @@ def load_archive(path: FilePath, *, kind: str, version: int) -> tuple[dict[str, 
             f"{version}). Upgrade expxorcist to load it."
         )
     with _opened(path) as archive:
-        return meta, {name: archive[name] for name in archive if name != _HEADER}
+        arrays = {name: archive[name] for name in archive if name != _HEADER}
+    if spoiled := [name for name, array in arrays.items() if _is_spoiled(name, array)]:
+        raise ValueError(f"{path} is damaged: there is NaN in its arrays {listing(spoiled, limit=5)}. Fit it again.")
+    return meta, arrays
+
+
+def _is_spoiled(name: str, array: np.ndarray) -> bool:
+    if array.dtype.kind != "f" or _MAY_BE_UNKNOWN.fullmatch(name):
+        return False
+    if name == "model.margins" and array.ndim == 2 and array.shape[1] > 1:
+        array = array[array[:, 1] != 0]  # An empty column has no centre, and a scale of 0.
+    return bool(np.isnan(array).any())
 
 
 def archive_kind(path: FilePath) -> str:

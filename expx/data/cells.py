@@ -1,6 +1,7 @@
 """What the cells of a column hold: numbers, labels, dates or gaps."""
 
 import re
+from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -46,7 +47,9 @@ def holds_numbers(dtype: Any) -> bool:
 
 
 def narrowed(cells: pd.Series) -> pd.Series:
-    """A column of Python numbers as floats, which spares looking at each cell."""
+    """A column of Python numbers as floats, which spares looking at each cell, and one of durations as seconds."""
+    if cells.dtype.kind == "m":
+        return cells.dt.total_seconds().astype(float)
     if cells.dtype == object and pd.api.types.infer_dtype(cells) in ("floating", "integer", "mixed-integer-float"):
         return pd.to_numeric(cells)
     return cells
@@ -63,7 +66,7 @@ def is_gap(cell: Any) -> bool:
 def is_date(cell: Any) -> bool:
     if isinstance(cell, str):
         return _DATE.fullmatch(cell.strip()) is not None
-    return hasattr(cell, "isoformat") or isinstance(cell, np.datetime64 | pd.Period)
+    return isinstance(cell, date | time | np.datetime64 | pd.Period)
 
 
 def looks_numeric(cell: Any) -> bool:
@@ -82,6 +85,8 @@ def to_number(cell: Any) -> float | None:
     """A cell's value: NaN for a gap, and None for anything else that is not a plain number."""
     if isinstance(cell, Real | Decimal | np.bool_):
         return float(cell)
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
     if is_gap(cell):
         return np.nan
     if not isinstance(cell, str) or "_" in cell:  # Python would read 1_2 as 12

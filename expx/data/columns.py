@@ -17,17 +17,22 @@ ORDERED_CATEGORY = "ordered category"
 
 @dataclass(frozen=True)
 class Column:
-    """A variable. Where it has `labels`, its values are positions in them; otherwise they are its own numbers."""
+    """A variable. Where it has `labels`, its values are positions in them; otherwise they are its own numbers.
+
+    `missing` lists the numbers that are codes for a missing cell.
+    """
 
     name: Name
     kind: Kind
     labels: tuple[Any, ...] | None = None
     dtype: str = "float64"
+    missing: tuple[float, ...] = ()
 
     def encode(self, cells: pd.Series, unknown: float | None = None) -> np.ndarray:
         """The cells as floats, with NaN where they are missing. A new label is `unknown`, or else an error."""
         if self.labels is None:
-            return to_finite_numbers(cells)
+            numbers = to_finite_numbers(cells)
+            return np.where(np.isin(numbers, self.missing), np.nan, numbers) if self.missing else numbers
         codes, distinct = distinct_cells(cells)
         # Files and command lines give True and 3 as text, and a later file may hold only the labels that are numbers.
         known: dict[Any, float] = {_spelling(label): code for code, label in enumerate(self.labels)}
@@ -68,6 +73,8 @@ def _spelling(label: Any) -> str:
 
 def _as_type(values: np.ndarray, dtype: str) -> pd.Series:
     numbers = pd.Series(values)
+    if dtype.startswith("timedelta"):
+        return pd.to_timedelta(numbers, unit="s")
     if dtype.lower() in ("float32", "float64"):
         return numbers.astype(dtype)
     if dtype.lower().removeprefix("u") in ("int8", "int16", "int32", "int64"):

@@ -69,7 +69,7 @@ def row_moments(frame: pd.DataFrame) -> Moments | None:
     dates = [moments for moments in found if not _is_clock(moments)] or _index_moments(frame.index)
     if not dates:
         # Times of day alone order the rows only if they never start again.
-        return next((clock for clock in clocks if _is_monotone(clock.times)), None)
+        return next((clock for clock in clocks if is_monotone(clock.times)), None)
     finest = max(dates, key=lambda moments: len(np.unique(moments.local)))
     if clocks and not np.any(finest.local % DAY > 0):
         return Moments(finest.local + np.nan_to_num(clocks[0].local), clocks[0].offset)
@@ -103,7 +103,7 @@ def _is_clock(moments: Moments) -> bool:
     return not np.any((moments.local < 0) | (moments.local >= DAY))
 
 
-def _is_monotone(times: np.ndarray) -> bool:
+def is_monotone(times: np.ndarray) -> bool:
     steps = np.diff(times[~np.isnan(times)])
     return bool(np.all(steps >= 0) or np.all(steps <= 0))
 
@@ -185,11 +185,11 @@ def _read_days(days: pd.Series) -> np.ndarray:
     readings = [reading for reading in readings if np.isnan(reading).sum() == fewest_unread]
     # A wrong convention scatters neighbouring days over months or years.
     readings.sort(key=_longest_gap)
-    readings = [reading for reading in readings if _is_monotone(reading)] or [
+    readings = [reading for reading in readings if is_monotone(reading)] or [
         reading for reading in readings if _longest_gap(reading) <= 2 * _longest_gap(readings[0])
     ]
     agree = all(np.array_equal(np.argsort(reading), np.argsort(readings[0])) for reading in readings)
-    return readings[0] if agree or _is_monotone(readings[0]) else np.full(len(days), np.nan)
+    return readings[0] if agree or is_monotone(readings[0]) else np.full(len(days), np.nan)
 
 
 def _read_forms(parts: pd.Series, forms: tuple[str, ...], known: np.ndarray) -> np.ndarray:

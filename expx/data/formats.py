@@ -14,7 +14,6 @@ import clevercsv
 import numpy as np
 import pandas as pd
 from bs4.dammit import UnicodeDammit
-from python_calamine import CalamineWorkbook
 from xopen import xopen
 
 from expx.data.cells import to_number
@@ -22,18 +21,18 @@ from expx.data.frames import as_frame
 from expx.data.grid import Grid
 from expx.data.messages import listing, warn
 
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 
 _SEPARATORS = [",", ";", "\t", "|", " "]
 _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
 _STRAY_CONTROLS = 10
 _SAMPLE_LINES = 200
+_SAMPLE_CELLS = 5000
 _SAMPLE_CHARACTERS = 20_000
 
 
 @contextmanager
-def _reporting_damage() -> Iterator[None]:
+def reporting_damage() -> Iterator[None]:
     """Each library has its own errors for a cut or mislabelled file."""
     try:
         yield
@@ -47,9 +46,9 @@ def unpack(name: str, raw: bytes) -> tuple[str, bytes]:
     """The ending that tells the format, and the content, with any compression taken off both."""
     path = PurePath(name.lower())
     if path.suffix != ".zip":
-        with _reporting_damage(), xopen(io.BytesIO(raw), "rb", threads=0) as file:
-            return (path.with_suffix("") if path.suffix in _COMPRESSED else path).suffix, file.read()
-    with _reporting_damage(), zipfile.ZipFile(io.BytesIO(raw)) as archive:
+        with reporting_damage(), xopen(io.BytesIO(raw), "rb", threads=0) as file:
+            return (path.with_suffix("") if path.suffix in COMPRESSED else path).suffix, file.read()
+    with reporting_damage(), zipfile.ZipFile(io.BytesIO(raw)) as archive:
         names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
         if len(names) == 1:
             return PurePath(names[0].lower()).suffix, archive.read(names[0])
@@ -58,7 +57,8 @@ def unpack(name: str, raw: bytes) -> tuple[str, bytes]:
 
 def _read_parquet(file: io.BytesIO) -> pd.DataFrame:
     frame = pd.read_parquet(file)
-    return frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
+    is_kept = any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex)
+    return frame.reset_index(drop=not is_kept, allow_duplicates=True)
 
 
 def _read_npy(file: io.BytesIO) -> np.ndarray:
@@ -69,7 +69,7 @@ TYPED_READERS = {".parquet": _read_parquet, ".pq": _read_parquet, ".feather": pd
 
 
 def typed_frame(raw: bytes, suffix: str, missing: Collection[str]) -> pd.DataFrame:
-    with _reporting_damage():
+    with reporting_damage():
         table = TYPED_READERS[suffix](io.BytesIO(raw))
     frame = table if isinstance(table, pd.DataFrame) else as_frame(table)[0]
     return frame.mask(frame.isin([*missing, *(to_number(text) for text in missing)])) if missing else frame
@@ -85,8 +85,8 @@ def _decode(raw: bytes, encoding: str | None) -> str:
     text, used = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
     if sum(letter < "\t" for letter in text[:1000]) > _STRAY_CONTROLS:
         raise ValueError(
-            "It is not text. Parquet, Feather, Excel, .npy and .zip files are known by the ending of their name; "
-            "for text in a rare encoding, pass --encoding."
+            "It is not text. Parquet, Feather, Excel, SPSS, Stata, .npy and .zip files are known by the ending of "
+            "their name; for text in a rare encoding, pass --encoding."
         )
     if raw and known and [used] != known:
         raise ValueError(f"It is not in the encoding {encoding!r}. Pass another --encoding.")
@@ -104,10 +104,19 @@ def text_grid(raw: bytes, *, encoding: str | None, separator: str | None) -> Gri
 
 
 def _sniff_separator(lines: io.TextIOWrapper) -> str:
-    sample = "".join(islice(lines.readlines(_SAMPLE_CHARACTERS), _SAMPLE_LINES)) + lines.readline()
+    sample = "".join(_shortened([*islice(lines.readlines(_SAMPLE_CHARACTERS), _SAMPLE_LINES), lines.readline()]))
     lines.seek(0)
     dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=_SEPARATORS)
     return (dialect and dialect.delimiter) or ","
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    """The lines of a very wide table, cut after the same number of cells. The library takes seconds over whole ones."""
+    for mark in _SEPARATORS:
+        counts = {line.count(mark) for line in lines}
+        if len(counts) == 1 and min(counts) > _SAMPLE_CELLS:
+            return [mark.join(line.split(mark, _SAMPLE_CELLS)[:-1]) + "\n" for line in lines]
+    return lines
 
 
 def _numbered(reader: Any) -> Iterator[tuple[int, list[str]]]:
@@ -121,28 +130,3 @@ def _numbered(reader: Any) -> Iterator[tuple[int, list[str]]]:
             f"The quotes on line {line} do not pair up ({error}). Mend that line, or pass --separator if the cells "
             f"are not separated by {reader.dialect.delimiter!r}."
         ) from error
-
-
-def workbook_grid(raw: bytes, *, sheet: str | int | None) -> Grid:
-    with _reporting_damage():
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-        sheets = {name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names}
-    if sheet is None:
-        sizes = {name: cells.height * cells.width for name, cells in sheets.items() if cells.height}
-        # A cover page or a legend often comes before the data.
-        sheet = next((name for name, size in sizes.items() if 5 * size >= max(sizes.values())), 1)
-        if len(sizes) > 1:
-            warn(f"The workbook has the sheets {listing(sizes)}. {sheet!r} was read; choose another with --sheet.")
-    known = {str(number): cells for number, cells in enumerate(sheets.values(), 1)} | sheets
-    if str(sheet) not in known:
-        raise ValueError(f"It has no sheet {sheet!r}. --sheet takes a number from 1, or one of {listing(sheets)}.")
-    rows = known[str(sheet)].to_python(skip_empty_area=False)
-    return Grid.from_rows((line, [_spell(cell) for cell in row]) for line, row in enumerate(rows, 1))
-
-
-def _spell(cell: Any) -> str:
-    if not isinstance(cell, float):
-        return str(cell)
-    text = repr(cell).removesuffix(".0")
-    # A fourth decimal keeps 1.234 from being taken for a thousand and more, beside text with decimal commas.
-    return f"{text}0" if text[-4:-3] == "." else text

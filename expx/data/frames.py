@@ -1,15 +1,18 @@
-"""Arrays, lists, pandas and polars tables, all seen as one pandas frame without copying their numbers.
+"""Arrays, lists, pandas, polars and AnnData tables, all seen as one pandas frame without copying their numbers.
 
 The errors use scikit-learn's wording, which its estimator checks look for.
 """
 
+import math
 import sys
-from collections.abc import Hashable, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from expx.data.memory import require_memory
 from expx.data.messages import listing
 
 Name = str | int
@@ -20,9 +23,39 @@ def is_polars(data: Any) -> bool:
     return polars is not None and isinstance(data, polars.DataFrame | polars.LazyFrame)
 
 
-def plain_name(label: Hashable) -> Name:
-    """A column label in a form that JSON keeps."""
+def plain_name(label: Any) -> Name:
+    """A column label in a form that JSON keeps. A tuple, which JSON gives back as a list, becomes its own text."""
+    if isinstance(label, tuple | list):
+        return str(_plain_parts(label))
     return int(label) if isinstance(label, int | np.integer) and not isinstance(label, bool) else str(label)
+
+
+def _plain_parts(label: tuple[Any, ...] | list[Any]) -> tuple[Any, ...]:
+    return tuple(part.item() if isinstance(part, np.generic) else part for part in label)
+
+
+def tuple_names(data: Any) -> tuple[tuple[Any, ...], ...]:
+    """The column labels that are tuples of text and numbers."""
+    if not isinstance(data, pd.DataFrame | Mapping) or _is_sparse(data):
+        return ()
+    tuples = (_plain_parts(label) for label in data if isinstance(label, tuple))
+    return tuple(parts for parts in tuples if all(isinstance(part, str | int | float) for part in parts))
+
+
+def numbered_apart(names: list[str]) -> list[str]:
+    """The names, with a number after each repeat."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(f"{name} ({seen[name]})" if name and seen[name] > 1 else name)
+    return distinct
+
+
+def table_shape(data: Any) -> tuple[int, int]:
+    """The rows and columns of a table, without a look at its cells where it knows them."""
+    shape: Any = getattr(data, "shape", ())
+    return shape if len(shape) == 2 else as_frame(data)[0].shape
 
 
 def as_frame(data: Any) -> tuple[pd.DataFrame, bool]:
@@ -61,9 +94,12 @@ def _named_frame(data: Any) -> pd.DataFrame | None:
     if is_polars(data):
         columns = data.lazy().collect().get_columns()
         return pd.DataFrame({column.name: _from_polars(column) for column in columns}, copy=False)
+    if hasattr(data, "var_names") and hasattr(data, "to_df"):
+        _require_dense_memory(data.shape)
+        return data.to_df()
     is_records = isinstance(data, list) and len(data) > 0 and isinstance(data[0], Mapping)
     is_structured = isinstance(data, np.ndarray) and data.dtype.names is not None
-    is_columns = isinstance(data, Mapping) and not hasattr(data, "toarray")  # one sparse format is a dict too
+    is_columns = isinstance(data, Mapping) and not _is_sparse(data)  # one sparse format is a dict too
     if is_records or is_structured or is_columns:
         return pd.DataFrame(data)
     return None
@@ -77,10 +113,19 @@ def _from_polars(column: Any) -> Any:
     return column.to_pandas()
 
 
-def _as_matrix(data: Any) -> np.ndarray:
+def _is_sparse(data: Any) -> bool:
     sparse = sys.modules.get("scipy.sparse")
-    if sparse is not None and sparse.issparse(data):
-        raise TypeError("Sparse data was passed, but dense data is required. Use '.toarray()' to convert it.")
+    return sparse is not None and sparse.issparse(data)
+
+
+def _require_dense_memory(shape: tuple[int, ...]) -> None:
+    require_memory(8 * math.prod(shape), f"Writing out all {' × '.join(f'{size:,}' for size in shape)} cells")
+
+
+def _as_matrix(data: Any) -> np.ndarray:
+    if _is_sparse(data):
+        _require_dense_memory(data.shape)
+        data = data.toarray()
     if isinstance(data, str) or hasattr(data, "__fspath__"):
         raise TypeError(f"Expected a table, got the path {str(data)!r}. Read it with expx.data.read_table first.")
     if isinstance(data, np.ma.MaskedArray):

@@ -17,12 +17,16 @@ _BATCH_CELLS = 1 << 14
 
 @dataclass(frozen=True)
 class Grid:
-    """Rows of unequal length. Row i has `lengths[i]` cells from `cells[starts[i]]`, and is on line `lines[i]`."""
+    """Rows of unequal length. Row i has `lengths[i]` cells from `cells[starts[i]]`, and is on line `lines[i]`.
+
+    `skipped` holds the lines that the user left out.
+    """
 
     cells: pa.Array
     starts: np.ndarray
     lengths: np.ndarray
     lines: np.ndarray
+    skipped: tuple[int, ...] = ()
 
     @classmethod
     def from_rows(cls, rows: Iterable[tuple[int, Sequence[str]]]) -> "Grid":
@@ -52,14 +56,24 @@ class Grid:
     def select(self, rows: np.ndarray | slice) -> "Grid":
         return replace(self, starts=self.starts[rows], lengths=self.lengths[rows], lines=self.lines[rows])
 
+    def without(self, lines: Sequence[int]) -> "Grid":
+        return replace(self.select(~np.isin(self.lines, lines)), skipped=tuple(lines))
+
+    def skip_option(self, *lines: int) -> str:
+        """The option that leaves out these lines too."""
+        return f"--skip-rows {','.join(map(str, sorted({*self.skipped, *lines})))}"
+
     def row(self, position: int, max_cells: int | None = None) -> list[str]:
         cells = self.cells.slice(self.starts[position], self.lengths[position])[:max_cells]
         return [tidy(cell) for cell in cells.to_pylist()]
 
-    def column(self, position: int) -> pa.Array:
-        """One cell from each row, null where it is empty or the row is too short."""
-        too_short = self.lengths <= position
-        cells = self.cells.take(pa.array(self.starts + position, mask=too_short if too_short.any() else None))
+    def column(self, position: int | np.ndarray) -> pa.Array:
+        """One cell from each row, null where it is empty or the row is too short. Several columns come end to end."""
+        positions = np.reshape(position, (-1, 1))
+        too_short = (self.lengths <= positions).ravel()
+        cells = self.cells.take(
+            pa.array((self.starts + positions).ravel(), mask=too_short if too_short.any() else None)
+        )
         return blank_out(cells, pc.equal(pc.binary_length(cells), 0))
 
 

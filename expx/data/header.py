@@ -8,6 +8,7 @@ from expx.data.grid import Grid, tidy
 
 # Fewer whole numbers than this count up by chance too often to be taken for names.
 _MIN_COUNTING_NAMES = 4
+_MIN_ODD_LABELS = 3
 
 
 def find_start(grid: Grid, body: Body) -> tuple[int, bool]:
@@ -59,6 +60,17 @@ def _holds_names(grid: Grid, at: int, body: Body, *, wary: bool) -> bool:
         for position, cell in labels.items()
         if position not in body.numeric and not body.is_missing(cell)
     )
+
+
+def heading_words(rows: Grid, at: int, body: Body) -> list[str]:
+    """The cells that make a row below the header look like another header, if it does."""
+    row = rows.row(at, SAMPLE_COLUMNS)
+    if body.numeric:
+        return [] if body.n_numbers(row) else body.words(row)
+    below = rows.select(slice(at + 1, None))
+    cells = {position: cell for position, cell in zip(body.used, pick(row, body.used), strict=True) if cell}
+    odd = [cell for position, cell in cells.items() if _is_out_of_place(cell, body.columns[position], below, position)]
+    return odd if len(odd) >= max(_MIN_ODD_LABELS, 0.75 * len(cells)) and not all(map(body.is_missing, odd)) else []
 
 
 def _is_out_of_place(cell: str, sample: list[str], below: Grid, position: int) -> bool:

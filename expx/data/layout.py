@@ -2,16 +2,21 @@
 
 from collections import Counter
 from collections.abc import Collection
+from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
-from expx.data.body import Body
+from expx.data.body import SAMPLE_COLUMNS, TOP_ROWS, Body
 from expx.data.cells import looks_numeric
 from expx.data.frames import Name
 from expx.data.grid import Grid
-from expx.data.header import find_start
+from expx.data.header import find_start, heading_words
 from expx.data.messages import listing, warn
+from expx.data.stacked import find_stacked_header
 from expx.data.totals import refuse_labelled_totals
+
+_BIOM_TITLE = "# Constructed from biom"
 
 
 def find_table(
@@ -23,14 +28,18 @@ def find_table(
     if len(grid) == 0:
         raise ValueError("It is empty: there are no rows.")
     body = Body(grid, missing)
-    if header_row is None:
+    stacked = find_stacked_header(grid, body, header_row)
+    if stacked is not None:
+        start, has_header = stacked.start, True
+    elif header_row is None:
         start, has_header = find_start(grid, body)
-        _report_notes(grid, range(start), "above", "--header-row gives the line of the column names")
     elif header_row == 0 or header_row in grid.lines:
         start, has_header = int(np.searchsorted(grid.lines, header_row)), header_row > 0
     else:
         raise ValueError(f"--header-row is {header_row}, but that line is empty or is not part of the table.")
-    rows = grid.select(slice(start + has_header, None))
+    if header_row is None and not (start == 1 and grid.row(0, 1)[0].startswith(_BIOM_TITLE)):
+        _report_notes(grid, range(start), "above", "--header-row gives the line of the column names")
+    rows = grid.select(slice(start + has_header if stacked is None else stacked.end, None))
     if last_row is None:
         rows = _without_footer(rows, body)
         refuse_labelled_totals(rows)
@@ -43,14 +52,25 @@ def find_table(
                 f"If line {rows.lines[0]} holds their names, pass --header-row {rows.lines[0]}."
             )
         return _name_columns(None, rows), rows
-    first = rows.row(0)
-    if body.words(first) and not body.n_numbers(first):
-        raise ValueError(
-            f"Line {rows.lines[0]} has text where numbers belong ({listing(body.words(first), limit=4)}), like a row "
-            f"of units or a second header. Leave it out with --skip-rows {rows.lines[0]}, or take the column names "
-            f"from it with --header-row {rows.lines[0]}."
-        )
-    return _name_columns(grid.row(start), rows), rows
+    if header_row is None or body.numeric:
+        _refuse_more_headers(rows, body, grid.lines[start])
+    return _name_columns(grid.row(start) if stacked is None else stacked.names, rows), rows
+
+
+def _refuse_more_headers(rows: Grid, body: Body, header_line: int) -> None:
+    found = list(takewhile(bool, (heading_words(rows, at, body) for at in range(min(len(rows), TOP_ROWS)))))
+    if not found:
+        return
+    lines = rows.lines[: len(found)].tolist()
+    remedies = [f"Leave {'it' if len(lines) == 1 else f'lines {listing(lines)}'} out with {rows.skip_option(*lines)}"]
+    if body.is_complete(rows.row(len(found) - 1, SAMPLE_COLUMNS)):
+        remedies.append(f"take the column names from line {lines[-1]} with --header-row {lines[-1]}")
+    if not body.numeric:
+        remedies.append(f"keep it as data with --header-row {header_line}")
+    raise ValueError(
+        f"Line {lines[0]} has text {'where numbers belong' if body.numeric else 'unlike the rest'} "
+        f"({listing(found[0], limit=4)}), like a row of units or a second header. {', or '.join(remedies)}."
+    )
 
 
 def _without_footer(rows: Grid, body: Body) -> Grid:
@@ -69,20 +89,20 @@ def _report_notes(grid: Grid, positions: range, side: str, remedy: str) -> None:
         warn(f"Text {side} the table was left out: {listing(positions, show=show, limit=5)}; {remedy}.")
 
 
-def _name_columns(header: list[str] | None, rows: Grid) -> dict[int, Name]:
+def _name_columns(header: list[Any] | None, rows: Grid) -> dict[int, Name]:
     width = Counter(rows.lengths.tolist()).most_common(1)[0][0]
     if header is not None:
         if header[0] == "#" and len(header) == width + 1:  # numpy.savetxt writes its header as a comment
             header = header[1:]
         elif len(header) == width - 1 and rows.column(width - 1).null_count < len(rows):
             header = _with_row_names(header, rows)
-        header[0] = header[0].removeprefix("# ")
+        header[0] = header[0].removeprefix("# ") if isinstance(header[0], str) else header[0]
         width = len(header)
     for at in np.flatnonzero(rows.lengths > width).tolist():
         if any(rows.row(at)[width:]):
             raise ValueError(
                 f"Line {rows.lines[at]} has {rows.lengths[at]} cells, but the table has {width} columns. Quote any "
-                f"cell that holds the separator, leave the line out with --skip-rows {rows.lines[at]}, or pass "
+                f"cell that holds the separator, leave the line out with {rows.skip_option(rows.lines[at])}, or pass "
                 "--separator or --header-row if the table was misjudged."
             )
     given = header or [""] * width

@@ -16,14 +16,18 @@ from expx.data.numerals import Numerals, plain_numbers, without_gaps
 from expx.data.roles import MAX_TEXT_LEVELS, Role, find_role
 
 _PEEK_ROWS = 200
+_BLOCK_COLUMNS = 500
 
 
 def parse_columns(rows: Grid, names: dict[int, Name], *, decimal: str | None, missing: Collection[str]) -> pd.DataFrame:
     """One column's cells may not tell 1,234 from 1.234, so the other columns are asked which mark the file uses."""
     columns: dict[int, Any] = {}
     waiting: dict[int, tuple[Numerals, set[str]]] = {}
-    file_marks: set[str] = set()
-    for at in names:
+    blocks = [] if missing else _plain_blocks(rows, list(names))
+    in_blocks = {at for block in blocks for at in block.columns.tolist()}
+    file_marks = {"."} if any(block.dtypes.iloc[0].kind == "f" for block in blocks) else set()
+    singles = [at for at in names if at not in in_blocks]
+    for at in singles:
         cells = rows.column(at)
         if missing:
             cells = blank_out(cells, pc.is_in(cells, pa.array(list(missing), cells.type)))
@@ -50,9 +54,27 @@ def parse_columns(rows: Grid, names: dict[int, Name], *, decimal: str | None, mi
         columns[at] = _numbers_or_text(numerals, mark, rows, at, names[at], missing)
     if guessed:
         warn(f"These columns were read as numbers with thousands separators: {listing(guessed)}. See --decimal.")
-    frame = pd.DataFrame({at: columns[at] for at in names}, copy=False)
+    frame = pd.DataFrame({at: columns[at] for at in singles}, index=pd.RangeIndex(len(rows)), copy=False)
+    if blocks:
+        frame = pd.concat([frame, *blocks], axis=1)[list(names)]
     frame.columns = pd.Index(list(names.values()))
     return frame
+
+
+def _plain_blocks(rows: Grid, positions: list[int]) -> list[pd.DataFrame]:
+    """In a wide table, the runs of columns that are plainly all whole or all fractional, each read in one step."""
+    blocks = []
+    for start in range(0, len(positions) - _BLOCK_COLUMNS + 1, _BLOCK_COLUMNS):
+        run = positions[start : start + _BLOCK_COLUMNS]
+        cells = rows.column(np.array(run))
+        if (numbers := plain_numbers(cells)) is None:
+            continue
+        numbers = numbers.reshape(len(run), -1).T
+        if np.all(np.any((np.abs(numbers) < 1) & (numbers != 0), axis=0)):
+            blocks.append(pd.DataFrame(numbers, columns=run))
+        elif not pc.match_substring(cells, ".").true_count and (whole := _finish(numbers, ())).dtype.kind == "i":
+            blocks.append(pd.DataFrame(whole, columns=run))
+    return blocks
 
 
 def _is_mostly(flags: pa.Array) -> bool:
@@ -109,7 +131,8 @@ def _numbers_or_text(
     raise ValueError(
         f"The cell {cell!r} on line {line}, column {name!r}, is not a number like the others"
         f"{f' (nor are {len(bad) - 1} more)' if len(bad) > 1 else ''}. Correct it, mark it as missing with "
-        f"--missing {cell!r}, or leave out its line with --skip-rows {line} or its column with --ignore {name!r}."
+        f"{' '.join(f'--missing {text!r}' for text in (*sorted(missing), cell))}, or leave out its line with "
+        f"{rows.skip_option(line)} or its column with --ignore {str(name)!r}."
     )
 
 

@@ -1,15 +1,16 @@
 """Reading a table from a file, as people and programs really save them."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from expx.data.frames import Name
 from expx.data.memory import require_memory
+from expx.data.orientation import oriented
 from expx.data.schema import unknown_column
 from expx.data.writing import FilePath
 
@@ -18,7 +19,7 @@ _BYTES_PER_TEXT_BYTE = 7
 
 
 def read_table(
-    source: FilePath | IO[Any],
+    source: FilePath | IO[Any] | Sequence[FilePath],
     *,
     separator: str | None = None,
     decimal: Literal[".", ","] | None = None,
@@ -29,9 +30,12 @@ def read_table(
     missing: Iterable[str] = (),
     ignore: Iterable[Name] = (),
     sheet: str | int | None = None,
+    transpose: bool | None = None,
+    price: Name | None = None,
 ) -> pd.DataFrame:
-    """Read delimited text (also compressed), Excel, Parquet, Feather or .npy from a path, an open file or "-".
+    """Read delimited text (also compressed), Excel, SPSS, Stata, Parquet, Feather or .npy.
 
+    `source` is a path, an open file or "-". A folder or a list of paths gives a column for each file, joined by date.
     No option is needed unless a message asks for it. Messages name the options as the command line spells them:
     `--header-row` is `header_row`. Lines count from 1, as in an editor or a spreadsheet.
 
@@ -44,35 +48,100 @@ def read_table(
     missing: more spellings of a missing cell, such as "-999".
     ignore: columns to leave out.
     sheet: a workbook's sheet, by name or by number from 1.
+    transpose: whether the file has a row, not a column, for each variable.
+    price: the column to take from each of several files. The default is the adjusted close, or else the close.
     """
-    # These load Arrow and the parsers, which fitting a table that is already in memory does not need.
-    from expx.data import formats, layout, parsing, totals
-
     if decimal not in (None, ".", ","):
         raise ValueError(f"--decimal must be '.' or ',', not {decimal!r}.")
-    missing = frozenset(map(str, _several(missing)))
-    name, raw = _read_bytes(source)
-    try:
-        suffix, raw = formats.unpack(name, raw)
-        if suffix in formats.TYPED_READERS:
-            layout_options = (separator, decimal, encoding, header_row, last_row, sheet)
-            if _several(skip_rows) or any(option is not None for option in layout_options):
-                raise ValueError("Its format fixes its layout, so only --missing and --ignore apply to it.")
-            frame = formats.typed_frame(raw, suffix, missing)
-            return frame.iloc[:, list(_without(dict(enumerate(frame.columns)), ignore))]
-        require_memory(_BYTES_PER_TEXT_BYTE * len(raw), f"Reading {name}")
-        if suffix in formats.WORKBOOKS:
-            grid = formats.workbook_grid(raw, sheet=sheet)
-        else:
-            grid = formats.text_grid(raw, encoding=encoding, separator=separator)
-        del raw
-        grid = grid.select(~np.isin(grid.lines, _several(skip_rows)))
-        names, rows = layout.find_table(grid, header_row=header_row, last_row=last_row, missing=missing)
-        frame = parsing.parse_columns(rows, _without(names, ignore), decimal=decimal, missing=missing)
-        if last_row is None:
-            totals.refuse_unlabelled_totals(frame, rows)
-    except ValueError as error:
-        raise ValueError(f"Cannot read {name}. {error}") from error
+    blanks, ignored = frozenset(map(str, _several(missing))), _Ignored(_several(ignore))
+    layout = _Layout(separator, decimal, encoding, header_row, last_row, _several(skip_rows), sheet)
+
+    def read(file: Any) -> pd.DataFrame:
+        name, raw = _read_bytes(file)
+        try:
+            frame = oriented(_read_frame(name, raw, layout, blanks, ignored), transpose)
+        except ValueError as error:
+            raise ValueError(f"Cannot read {name}. {error}") from error
+        return ignored.drop_from(frame)
+
+    sources: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
+    if names_several_files(sources):
+        from expx.data import joining
+
+        paths = [Path(path).expanduser() for path in sources]
+        files = [file for path in paths for file in (joining.tables_in(path) if path.is_dir() else [path])]
+        files = [file for file in files if ignored.keeps(joining.series_name(file))]
+        if not files:
+            raise ValueError("There are no files to read.")
+        frame = joining.join_series(files, read, price)
+    elif price is not None:
+        raise ValueError("--price applies to several files, or with --returns.")
+    else:
+        frame = read(sources[0])
+    ignored.refuse_unknown()
+    return frame
+
+
+def names_several_files(sources: Sequence[Any]) -> bool:
+    if len(sources) != 1:
+        return True
+    return not hasattr(sources[0], "read") and sources[0] != "-" and Path(sources[0]).expanduser().is_dir()
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str | None
+    decimal: str | None
+    encoding: str | None
+    header_row: int | None
+    last_row: int | None
+    skip_rows: list[int]
+    sheet: str | int | None
+
+
+class _Ignored:
+    """The names to leave out. Each may be a column's, a level of one, a file's, or a row's that becomes a column."""
+
+    def __init__(self, names: Iterable[Any]) -> None:
+        self.names = {str(name) for name in names}
+        self.seen: dict[str, None] = {}
+
+    def keeps(self, name: Any) -> bool:
+        if not self.names:
+            return True
+        spellings = dict.fromkeys(map(str, (*name, name) if isinstance(name, tuple) else (name,)))
+        self.seen |= spellings
+        return self.names.isdisjoint(spellings)
+
+    def drop_from(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame.loc[:, [self.keeps(name) for name in frame.columns]] if self.names else frame
+
+    def refuse_unknown(self) -> None:
+        if unknown := self.names - self.seen.keys():
+            raise unknown_column(min(unknown), list(self.seen))
+
+
+def _read_frame(name: str, raw: bytes, given: _Layout, missing: Collection[str], ignored: _Ignored) -> pd.DataFrame:
+    # These load Arrow and the parsers, which fitting a table that is already in memory does not need.
+    from expx.data import formats, labelled, layout, parsing, totals, workbooks
+
+    suffix, raw = formats.unpack(name, raw)
+    if suffix in formats.TYPED_READERS or suffix in labelled.LABELLED_READERS:
+        if any(option not in (None, []) for option in vars(given).values()):
+            raise ValueError("Its format fixes its layout, so only --missing, --ignore and --transpose apply to it.")
+        read = formats.typed_frame if suffix in formats.TYPED_READERS else labelled.labelled_frame
+        return ignored.drop_from(read(raw, suffix, missing))
+    require_memory(_BYTES_PER_TEXT_BYTE * len(raw), f"Reading {name}")
+    if suffix in workbooks.WORKBOOKS:
+        grid = workbooks.workbook_grid(raw, sheet=given.sheet)
+    else:
+        grid = formats.text_grid(raw, encoding=given.encoding, separator=given.separator)
+    grid = grid.without(given.skip_rows)
+    names, rows = layout.find_table(grid, header_row=given.header_row, last_row=given.last_row, missing=missing)
+    names = {at: name for at, name in names.items() if ignored.keeps(name)}
+    frame = parsing.parse_columns(rows, names, decimal=given.decimal, missing=missing)
+    if given.last_row is None:
+        totals.refuse_unlabelled_totals(frame, rows)
     return frame
 
 
@@ -89,10 +158,3 @@ def _read_bytes(source: FilePath | IO[Any]) -> tuple[str, bytes]:
     path = Path(source).expanduser()
     require_memory(path.stat().st_size, f"Reading {path}")
     return str(source), path.read_bytes()
-
-
-def _without(names: dict[int, Name], ignore: Iterable[Name]) -> dict[int, Name]:
-    unwanted = {str(name) for name in _several(ignore)}
-    if unknown := unwanted - {str(name) for name in names.values()}:
-        raise unknown_column(min(unknown), list(names.values()))
-    return {position: name for position, name in names.items() if str(name) not in unwanted}

@@ -1,4 +1,4 @@
-"""Prices: recognising them, and turning them into returns."""
+"""Prices into returns, on one calendar."""
 
 from typing import Any, Literal
 
@@ -6,81 +6,150 @@ import numpy as np
 import pandas as pd
 
 from expx.data.cells import to_finite_numbers
-from expx.data.frames import as_frame
-from expx.data.kinds import column_blocks
-from expx.data.messages import cell_name
-from expx.data.roles import Role, find_role
+from expx.data.dates import DAY, Moments, date_columns, is_monotone, row_moments
+from expx.data.frames import require_shape
+from expx.data.instruments import are_fields_of_one, by_instrument, number_columns
+from expx.data.messages import cell_name, listing, warn
+from expx.data.roles import is_date_name
 
-_MIN_STEPS = 40
-_RECENT_ROWS = 2000
+# Holidays are shorter than this many rows. A move over a longer gap is not comparable with its row's others.
+_LONGEST_GAP = 10
+_SHORTEST_NIGHT = DAY / 6
+_SUNDAY, _FRIDAY = 3, 1  # 1970 began on a Thursday
+_PERIOD_ENDS = {"M": "ME", "Q": "QE", "Y": "YE"}
 
 
-def to_returns(frame: Any, kind: Literal["log", "simple"] = "log") -> pd.DataFrame:
-    """Turn prices, oldest first, into log(pₜ / pₜ₋₁) or pₜ / pₜ₋₁ − 1, losing the first row.
+def to_returns(
+    frame: Any,
+    kind: Literal["log", "simple"] = "log",
+    *,
+    price: Any = None,
+    resample: str | None = None,
+    drop_nights: bool = False,
+) -> pd.DataFrame:
+    """Turn prices into log(pₜ / pₜ₋₁) or pₜ / pₜ₋₁ − 1, with a column for each instrument and the oldest row first.
 
-    A return next to a missing price is missing. Dates, identifiers and text are kept as they are.
+    The frame may be wide, long, or have two levels of column names. With dates, a return runs from its own series'
+    last price; without, rows are taken to be oldest first, and a return next to a missing price is missing. In a
+    wide frame, a row keeps the label, dates and text of the row that ends it.
+
+    price: the field to use. The default is the adjusted close, or else the close.
+    resample: use the last price of each period, such as "5min", "D", "W" or "M".
+    drop_nights: leave out the returns of intraday prices that span a night.
+
+    >>> to_returns({"day": ["2024-01-03", "2024-01-02"], "a": [3.0, 2.0]}, "simple")
+              day    a
+    0  2024-01-03  0.5
     """
     if kind not in ("log", "simple"):
         raise ValueError(f"The kind of returns must be 'log' or 'simple', not {kind!r}.")
-    prices, _ = as_frame(frame)
-    if len(prices) < 2:
-        raise ValueError(f"Returns need at least two rows of prices, but the table has {len(prices)}.")
-    columns = {
-        name: _returns(cells, kind) if find_role(cells) == Role() else cells.array[1:] for name, cells in prices.items()
-    }
-    returns = pd.DataFrame(columns, index=prices.index[1:])
-    if isinstance(frame, pd.DataFrame):
-        returns.columns = frame.columns
-    return returns
+    table = by_instrument(frame, price)
+    if len(table) < 2:
+        raise ValueError(f"Returns need at least two rows of prices, but the table has {len(table)}.")
+    names = number_columns(table)
+    require_shape((len(table), len(names)), min_rows=2, min_columns=1)
+    if are_fields_of_one(names):
+        warn(
+            f"The columns {listing(names)} look like the fields of one instrument, not like several instruments. "
+            "For a graph of instruments, give a file for each, a folder of them, or a table that holds them all."
+        )
+    prices = np.column_stack([_positive(table[name]) for name in names])
+    moments = _calendar(table)
+    if moments is not None:
+        rows, ratios = _ratios_by_date(prices, moments, resample, drop_nights)
+    elif resample or drop_nights:
+        raise ValueError("Resampling and dropping nights need a column or an index of dates, and the table has none.")
+    else:
+        rows, ratios = np.arange(1, len(prices)), prices[1:] / prices[:-1]
+    returns = dict(zip(names, (np.log(ratios) if kind == "log" else ratios - 1).T, strict=True))
+    columns = [returns[name] if name in returns else cells.array[rows] for name, cells in table.items()]
+    return pd.DataFrame(dict(enumerate(columns)), index=table.index[rows]).set_axis(table.columns, axis=1)
 
 
-def _returns(cells: pd.Series, kind: str) -> np.ndarray:
+def _positive(cells: pd.Series) -> np.ndarray:
     prices = to_finite_numbers(cells)
     if np.any(prices <= 0):
         row = int(np.argmax(prices <= 0))
         raise ValueError(
-            f"Returns need positive prices, but {cell_name(cells, row)} holds {prices[row]:g}. "
-            "Empty the cell if the price is missing, or leave the column out if it does not hold prices."
+            f"Returns need positive prices, but {cell_name(cells, row)} holds {prices[row]:g}. Mark it as missing "
+            f"with --missing {prices[row]:g}, or leave the column out with --ignore if it does not hold prices."
         )
-    ratios = prices[1:] / prices[:-1]
-    return np.log(ratios) if kind == "log" else ratios - 1
+    return prices
 
 
-def find_prices(values: np.ndarray) -> list[int]:
-    """The positive columns whose logarithms move like random walks, unless so few do that it may be chance."""
-    recent = values[-_RECENT_ROWS:]
-    positive = np.flatnonzero(np.fmin.reduce(recent, axis=0) > 0)
-    if len(positive) == 0 or len(recent) <= _MIN_STEPS:
-        return []
-    walks = np.concatenate([_are_walks(block) for block in column_blocks(recent)])
-    if 4 * walks.sum() < len(positive) or any(map(_is_sorted_measurement, recent.T)):
-        return []
-    return np.flatnonzero(walks).tolist()
+def _calendar(table: pd.DataFrame) -> Moments | None:
+    moments = row_moments(table)
+    if moments is not None and np.isnan(moments.local).mean() < 0.5:
+        return moments
+    if unread := [*table.columns[date_columns(table)]] or [name for name in table.columns if is_date_name(name)]:
+        warn(
+            f"The order of the dates in {listing(unread)} cannot be told, so the rows were taken to be oldest first. "
+            "If they are not, write the dates like 2024-01-31."
+        )
+    return None
 
 
-def _is_sorted_measurement(column: np.ndarray) -> bool:
-    """Whether the rows are in the order of this column, and its steps are too irregular for a clock's."""
-    steps = np.diff(column)
-    return bool(np.all(steps >= 0) or np.all(steps <= 0)) and 2 * len(np.unique(steps.astype(np.float32))) > len(steps)
+def _ratios_by_date(
+    prices: np.ndarray, moments: Moments, resample: str | None, drop_nights: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The table's row that ends each step, and each price over its series' price before."""
+    rows = _oldest_first(moments.times, ~np.isnan(prices).all(axis=1))
+    prices, local = prices[rows], moments.local[rows]
+    days = trading_days(local, ~np.isnan(prices))
+    if days is not None:
+        prices, ends = _last_of_each(days, prices)
+        rows, local = rows[ends], days[ends] * DAY
+    if resample:
+        prices, ends = _last_of_each(_periods(local, resample), prices)
+        rows = rows[ends]
+    present, steps = ~np.isnan(prices), np.arange(len(prices))[:, None]
+    before = np.maximum.accumulate(np.where(present, steps, 0))[:-1]
+    ratios = prices[1:] / np.take_along_axis(prices, before, axis=0)
+    ratios[steps[:-1] - before > _LONGEST_GAP] = np.nan
+    if drop_nights:
+        times = moments.times[rows]
+        usual = np.median(np.diff(times)) if len(times) > 1 else DAY
+        if days is not None or usual > DAY / 2:
+            raise ValueError("Nights can be dropped only from intraday returns, and these are daily or longer.")
+        ratios[times[1:, None] - times[before] > max(_SHORTEST_NIGHT, 2 * usual)] = np.nan
+    kept = ~np.isnan(ratios).all(axis=1)
+    return rows[1:][kept], ratios[kept]
 
 
-def _are_walks(block: np.ndarray) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        levels = np.log(block)
-        steps = np.diff(levels, axis=1)
-        n_steps = np.isfinite(steps).sum(axis=1)
-        levels -= np.nansum(levels, axis=1, keepdims=True) / np.isfinite(levels).sum(axis=1, keepdims=True)
-        rises, falls = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
-        steps[np.isnan(steps)] = 0
-        travel = np.einsum("ij,ij->i", steps, steps)
-        # The ratio is about 2 for independent rows, and about 6 / n for a random walk.
-        persistent = travel / np.nansum(levels**2, axis=1) < np.minimum(0.4, 80 / n_steps)
-        # Noise around a trend, as in a table sorted by a related column, undoes half of each step.
-        # Steps are clipped so that a few jumps, as between batches, do not hide that.
-        limit = np.abs(steps).sum(axis=1, keepdims=True) / (rises + falls)[:, None]
-        steps = np.clip(steps, -limit, limit)
-        lagged = np.einsum("ij,ij->i", steps[:, 1:], steps[:, :-1])
-        cumulative = lagged / np.einsum("ij,ij->i", steps, steps) > -0.2
-    # A sorted column moves one way only.
-    wanders = (4 * np.minimum(rises, falls) >= rises + falls) & (rises + falls >= _MIN_STEPS)
-    return persistent & cumulative & wanders & ~np.any(block <= 0, axis=1)
+def _oldest_first(times: np.ndarray, has_prices: np.ndarray) -> np.ndarray:
+    if len(undated := np.flatnonzero(np.isnan(times) & has_prices)):
+        warn(f"These rows, from 0, have no date that can be read and were left out: {listing(undated.tolist())}.")
+    rows = np.flatnonzero(~np.isnan(times) & has_prices)
+    if len(rows) < 2:
+        raise ValueError(f"Returns need at least two rows of prices, but the table has {len(rows)}.")
+    if is_monotone(times[rows]):
+        return rows if times[rows[0]] <= times[rows[-1]] else rows[::-1]
+    return rows[np.argsort(times[rows], kind="stable")]
+
+
+def trading_days(local: np.ndarray, present: np.ndarray) -> np.ndarray | None:
+    """The day of each row, in days since 1970, if the series have one price a day. Otherwise None."""
+    days, clock = np.divmod(local, DAY)
+    n_daily = pd.DataFrame(present).groupby(days).any().to_numpy().sum()
+    if n_daily < 0.9 * present.sum():  # A day is often listed twice by mistake.
+        return None
+    # Midnight in an eastern market, written in UTC, falls on the evening before: Sunday to Thursday.
+    for stamp in np.unique(clock[clock >= DAY / 2]):
+        weekdays = set(days[clock == stamp] % 7)
+        if _SUNDAY in weekdays and _FRIDAY not in weekdays:
+            days[clock == stamp] += 1
+    return days
+
+
+def _periods(local: np.ndarray, rule: str) -> np.ndarray:
+    try:
+        period = pd.Grouper(freq=_PERIOD_ENDS.get(rule, rule))
+        return pd.Series(0, pd.to_datetime(local, unit="s")).groupby(period).ngroup().to_numpy()
+    except (TypeError, ValueError):
+        raise ValueError(f"--resample must be a period such as 5min, 1h, D, W or M, not {rule!r}.") from None
+
+
+def _last_of_each(periods: np.ndarray, prices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each series' last price in each period, and the period's last row."""
+    ends = pd.Series(np.arange(len(periods))).groupby(periods).last().to_numpy()
+    return pd.DataFrame(prices).groupby(periods).last().to_numpy(), ends

@@ -39,6 +39,7 @@ _COUNTER_NAME = re.compile(
 )
 _DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|datum|fecha|datetime|timestamp)([\W_].*)?|day)|.*[a-z]Date")
 _TIME_NAME = re.compile(r"(.*[\W_])?(time|epoch)|ts|.*_at", re.IGNORECASE)
+_IP_ADDRESS = re.compile(r"(?!\d+(\.\d{3}){3}$)\d{1,3}(\.\d{1,3}){3}")  # but not 1.234.567.890
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,13 @@ class Role:
 
 def find_role(cells: pd.Series, kind: str | None = None) -> Role:
     """Decide from the cells, and the column's name, what it is. A `kind` from the user makes it a variable."""
+    if cells.dtype.kind == "m":
+        return Role()
     cells = narrowed(cells)
     if holds_numbers(cells.dtype):
         return Role(reason=None if kind else _bookkeeping(cells))
     if cells.dtype.kind == "M" and not kind:
         return Role(reason=DATES)
-    if cells.dtype.kind == "m" and not kind:
-        return Role(reason="durations; convert them to numbers to use them")
     if kind in ("continuous", "zero_inflated", "count"):
         return Role()
     if cells.dtype == object and _is_nested(cells):
@@ -86,6 +87,10 @@ def may_be_dates(name: Any, dtype: Any, first: Any) -> bool:
     return not first < _SPREADSHEET_DAYS and not is_measurement(str(name), dtype)
 
 
+def is_date_name(name: Any) -> bool:
+    return _DATE_NAME.fullmatch(str(name)) is not None
+
+
 def _is_telling(name: str) -> bool:
     return any(pattern.fullmatch(name) for pattern in (_UNNAMED, _ID_NAME, _COUNTER_NAME, _DATE_NAME, _TIME_NAME))
 
@@ -95,6 +100,8 @@ def _role_of_text(name: Any, distinct: list[Any], counts: np.ndarray, kind: str 
     n_filled = sum(filled.values())
     if not kind and 2 * sum(count for cell, count in filled.items() if is_date(cell)) > n_filled:
         return Role(reason=DATES)
+    if not kind and 2 * sum(bool(_IP_ADDRESS.fullmatch(str(cell))) for cell in filled) > len(filled):
+        return Role(reason="network addresses")
     words = {cell: count for cell, count in filled.items() if not looks_numeric(cell)}
     are_levels = 0 < len(filled) <= min(MAX_TEXT_LEVELS, n_filled // 2) and all(
         cell in words or has_unit(cell) for cell in filled

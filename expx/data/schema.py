@@ -9,28 +9,48 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expx.data.cells import holds_numbers
+from expx.data.cells import holds_numbers, to_number
 from expx.data.columns import Column, Kind
-from expx.data.frames import Name, as_frame, is_polars, require_shape
+from expx.data.frames import Name, as_frame, is_polars, plain_name, require_shape
 from expx.data.messages import listing
 
+_ROWS_SHOWN = 60
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Schema:
     """The variables of a table, in order.
 
     `ignored` gives the reason for each column that is not a variable, `named` says whether the table had column
-    names, and `input_names` lists all of its columns, ignored ones included.
+    names, and `input_names` lists all of its columns, ignored ones included. A column whose label is one of the
+    `tuples` is named by that tuple's text.
     """
 
     columns: tuple[Column, ...]
     ignored: dict[Name, str] = field(default_factory=dict)
     named: bool = True
     input_names: tuple[Name, ...] = ()
+    tuples: tuple[tuple[Any, ...], ...] = ()
 
     def __post_init__(self) -> None:
         if not self.input_names:
             object.__setattr__(self, "input_names", (*self.names, *self.ignored))
+
+    def __repr__(self) -> str:
+        return str(self.to_frame().to_string(index=False, max_rows=_ROWS_SHOWN, max_colwidth=70))
+
+    def _repr_html_(self) -> str:
+        return str(self.to_frame().to_html(index=False, max_rows=_ROWS_SHOWN))
+
+    def __contains__(self, name: Any) -> bool:
+        return plain_name(name) in self._positions
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each column of the table: its kind, and its labels, missing codes or reason to be left out."""
+        rows: dict[Name, tuple[str, str]] = {column.name: (column.kind, _details(column)) for column in self.columns}
+        rows |= {name: ("left out", reason) for name, reason in self.ignored.items()}
+        ordered = dict.fromkeys(name for name in (*self.input_names, *rows) if name in rows)
+        return pd.DataFrame([(name, *rows[name]) for name in ordered], columns=["column", "kind", "details"])
 
     @property
     def names(self) -> list[Name]:
@@ -50,8 +70,9 @@ class Schema:
         positions = {name: position for position, name in enumerate(self.names)}
         return {str(name): position for name, position in positions.items()} | positions
 
-    def index(self, name: Name) -> int:
-        """The position of a variable. A column named by a number is also found by that number as text."""
+    def index(self, name: Any) -> int:
+        """The position of a variable. A column named by a number or a tuple is also found by its text."""
+        name = plain_name(name) if isinstance(name, tuple | list) else name
         if name in self._positions:
             return self._positions[name]
         if name in self.ignored:
@@ -73,6 +94,8 @@ class Schema:
     def encode_value(self, name: Name, value: Any) -> float:
         """One cell of one variable, as `encode` would give it."""
         column = self.columns[self.index(name)]
+        if to_number(value) in column.missing:
+            raise ValueError(f"{value!r} is not a value of {column.name!r}, but its code for a missing cell.")
         try:
             return float(column.encode(pd.Series([value], name=column.name, dtype=object))[0])
         except ValueError:
@@ -85,6 +108,9 @@ class Schema:
         if not self.named and all(column.labels is None for column in self.columns):
             return values.copy()
         frame = pd.DataFrame({column.name: column.decode(values[:, at]) for at, column in enumerate(self.columns)})
+        if self.tuples:
+            labels = {plain_name(label): label for label in self.tuples}
+            frame.columns = pd.Index([labels.get(name, name) for name in self.names])
         return frame if self.named else frame.to_numpy()
 
     def fill(self, data: Any, values: np.ndarray) -> Any:
@@ -115,15 +141,17 @@ class Schema:
             "ignored": [list(pair) for pair in self.ignored.items()],  # as keys, whole numbers would become text
             "named": self.named,
             "input_names": list(self.input_names),
+            "tuples": self.tuples,
         }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Schema":
         columns = tuple(
-            Column(**column | {"labels": None if column["labels"] is None else tuple(column["labels"])})
+            Column(**column | {key: tuple(column[key]) for key in ("labels", "missing") if column.get(key) is not None})
             for column in saved["columns"]
         )
-        return cls(columns, dict(saved["ignored"]), saved["named"], tuple(saved["input_names"]))
+        tuples = tuple(map(tuple, saved.get("tuples", ())))
+        return cls(columns, dict(saved["ignored"]), saved["named"], tuple(saved["input_names"]), tuples)
 
     def _locate(self, frame: pd.DataFrame, named: bool) -> list[int]:
         """Where each variable stands in a later table."""
@@ -152,6 +180,12 @@ class Schema:
         return values
 
 
+def _details(column: Column) -> str:
+    if column.missing:
+        return f"missing: {listing(column.missing, show='{:.10g}'.format)}"
+    return (" < " if column.kind == "ordinal" else ", ").join(map(str, column.labels or ()))
+
+
 def unknown_column(name: Name, names: list[Name]) -> ValueError:
     close = difflib.get_close_matches(str(name), [str(known) for known in names], n=1)
     hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(names)}."
@@ -161,7 +195,7 @@ def unknown_column(name: Name, names: list[Name]) -> ValueError:
 def _fill_column(column: Column, cells: pd.Series, missing: np.ndarray, values: np.ndarray) -> pd.Series:
     if column.labels is None:
         numbers = np.where(missing, values, column.encode(cells))
-        dtype = str(cells.dtype) if holds_numbers(cells.dtype) else "float64"
+        dtype = str(cells.dtype) if holds_numbers(cells.dtype) or cells.dtype.kind == "m" else "float64"
         return Column(column.name, column.kind, None, dtype).decode(numbers)
     labels = cells.to_numpy(dtype=object, copy=True)
     labels[missing] = column.decode(values[missing]).to_numpy(dtype=object)

@@ -1,21 +1,21 @@
 """From a user's table to the numbers and the schema that estimators work with."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
+from expx.data.codes import Codes, find_codes
 from expx.data.columns import ORDERED_CATEGORY, Column, Kind
 from expx.data.copies import find_copies
-from expx.data.frames import Name, as_frame, require_shape
+from expx.data.frames import Name, as_frame, plain_name, require_shape, tuple_names
 from expx.data.kinds import Map, is_count, recognise_kinds
 from expx.data.memory import require_memory
 from expx.data.messages import listing, warn
-from expx.data.returns import find_prices
+from expx.data.notices import code_notices, column_notices, price_notices, reasons, refuse_summary_matrix
 from expx.data.roles import find_role, is_measurement
 from expx.data.scales import Levels, declared_scale
 from expx.data.schema import Schema, unknown_column
@@ -43,7 +43,7 @@ def as_table(
     min_columns: int = 2,
     each: Map = map,
 ) -> Table:
-    """Check an array, a list of rows, or a pandas or polars frame, and recognise the kind of each column.
+    """Check an array, a list of rows, a frame or an AnnData object, and recognise the kind of each column.
 
     `kinds` overrides the recognition, by column name; a list of levels, lowest first, makes a column ordinal.
     `set_aside` gives the reason for each column that the caller puts to another use. Other columns that are left out,
@@ -64,17 +64,33 @@ def as_table(
     if len(drafts) < min_columns:
         raise ValueError(
             f"The table has too few variables: found {len(drafts)} feature(s) while a minimum of {min_columns} is "
-            f"required. These columns are not variables: {_reasons(ignored)}."
+            f"required. These columns are not variables: {reasons(ignored)}."
         )
 
-    columns = tuple(
+    refuse_summary_matrix(values)
+
+    columns = [
         Column(draft.name, _settle_kind(draft, x, recognised, declared.get(draft.name)), draft.labels, draft.dtype)
         for draft, x, recognised in zip(drafts, values.T, recognise_kinds(values, each), strict=True)
-    )
-    table = Table(values, Schema(columns, ignored, named, tuple(frame.columns)), find_copies(values, each))
-    for notice in _notices(table, aside):
+    ]
+    sure, suspect = (_undeclared(codes, columns, declared) for codes in find_codes(values, columns))
+    for at, codes in sure.items():
+        values[np.isin(values[:, at], codes), at] = np.nan
+        columns[at] = replace(columns[at], kind=recognise_kinds(values[:, [at]])[0], missing=codes)
+
+    schema = Schema(tuple(columns), ignored, named, tuple(frame.columns), tuple_names(data))
+    copies = find_copies(values, each)
+    for notice in (
+        *column_notices(schema, aside, copies),
+        *code_notices(schema.names, sure, suspect),
+        *price_notices(frame, schema, values),
+    ):
         warn(notice)
-    return table
+    return Table(values, schema, copies)
+
+
+def _undeclared(codes: Codes, columns: list[Column], declared: dict[Name, Kind]) -> Codes:
+    return {at: found for at, found in codes.items() if columns[at].name not in declared}
 
 
 def _encode(
@@ -127,6 +143,7 @@ def _by_column(entries: Mapping[Any, Any], names: list[Name]) -> dict[Name, Any]
     if not entries:
         return {}
     known: dict[Name, Name] = {str(name): name for name in names} | {name: name for name in names}
+    entries = {plain_name(name): entry for name, entry in entries.items()}
     for name in entries:
         if name not in known:
             raise unknown_column(name, names)
@@ -165,40 +182,3 @@ def _settle_kind(draft: Column, values: np.ndarray, recognised: Kind, declared: 
     if objection:
         raise ValueError(f"Column {draft.name!r} cannot have the kind {declared!r}: {objection}.")
     return declared
-
-
-def _reasons(ignored: dict[Name, str]) -> str:
-    return listing(ignored, show=lambda name: f"{name!r} ({ignored[name]})")
-
-
-def _lookalike_labels(column: Column) -> list[list[Any]]:
-    """Labels that may be slips of the keyboard. They are not merged: the genotypes AA and Aa do differ."""
-    groups: dict[str, list[Any]] = {}
-    for label in column.labels or ():
-        groups.setdefault(unicodedata.normalize("NFKC", str(label)).casefold().rstrip("."), []).append(label)
-    return [group for group in groups.values() if len(group) > 1]
-
-
-def _notices(table: Table, aside: dict[Name, str]) -> list[str]:
-    schema, names = table.schema, table.schema.names
-    notices = []
-    if left_out := {name: reason for name, reason in schema.ignored.items() if name not in aside}:
-        notices.append(f"These columns are not variables and were left out: {_reasons(left_out)}.")
-    if constant := [column.name for column in schema.columns if column.kind == "constant"]:
-        notices.append(f"These columns are constant or empty, so they depend on nothing: {listing(constant)}.")
-    if alike := [(column.name, group) for column in schema.columns for group in _lookalike_labels(column)]:
-        groups = listing(alike, show=lambda found: f"{listing(found[1])} in {found[0]!r}")
-        notices.append(f"These labels look alike but count as different categories: {groups}.")
-    if table.copies:
-        groups = listing(table.copies, show=lambda group: f"({listing(names[position] for position in group)})")
-        notices.append(
-            f"These columns are exact copies or multiples of each other: {groups}. "
-            "They add nothing and distort densities, so keep one of each group."
-        )
-    if prices := find_prices(table.values):
-        notices.append(
-            f"These columns look like prices, not returns: {listing((names[at] for at in prices), limit=5)}. "
-            "Each row is close to the one before, which makes unrelated columns look dependent. "
-            "Convert them with `--returns log`, or with expx.data.to_returns(frame, 'log')."
-        )
-    return notices

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from expx.data.cells import to_number
+from expx.data.staging import staging_folder
 
 FilePath = str | os.PathLike[str]
 
@@ -28,7 +28,7 @@ def atomic_path(path: FilePath) -> Iterator[Path]:
         yield target  # a pipe or a device such as /dev/stdout must be written to, not replaced
         return
     resolved = target.resolve()
-    with _staging_folder(resolved.parent) as staging:
+    with staging_folder(resolved.parent) as staging:
         yield staging / target.name
         _move(staging / target.name, resolved)
 
@@ -39,7 +39,7 @@ def atomic_folder(path: FilePath) -> Iterator[Path]:
     target = Path(path).expanduser()
     if target.exists() and not target.is_dir():
         raise NotADirectoryError(f"Cannot write into the folder {path}: a file has that name.")
-    with _staging_folder(target) as staging:
+    with staging_folder(target) as staging:
         yield staging
         moves = {file: target / file.relative_to(staging) for file in sorted(staging.rglob("*")) if file.is_file()}
         for destination in moves.values():
@@ -48,25 +48,6 @@ def atomic_folder(path: FilePath) -> Iterator[Path]:
             destination.parent.mkdir(parents=True, exist_ok=True)
         for file, destination in moves.items():
             _move(file, destination)
-
-
-@contextmanager
-def _staging_folder(folder: Path) -> Iterator[Path]:
-    """A hidden folder inside `folder`, so that renames stay on one file system. A failure leaves nothing new."""
-    created = [ancestor for ancestor in (folder, *folder.parents) if not ancestor.exists()]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        staging = tempfile.TemporaryDirectory(prefix=".expx-", dir=folder)
-    except OSError as error:
-        raise type(error)(f"Cannot write into the folder {folder}: {error.strerror}.") from error
-    try:
-        with staging as name:
-            yield Path(name)
-    except BaseException:
-        for ancestor in created:
-            if not any(ancestor.iterdir()):
-                ancestor.rmdir()
-        raise
 
 
 def _move(file: Path, destination: Path) -> None:

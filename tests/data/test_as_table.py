@@ -59,6 +59,13 @@ def test_a_short_column_of_large_numbers_is_not_ordinal():
     assert kinds_of(as_table([[1617, 1], [2117, 2], [905, 3], [3100, 2]])) == {0: "continuous", 1: "ordinal"}
 
 
+class Annotated:
+    """The part of AnnData that is used, since that package would hold pandas back for every test."""
+
+    def __init__(self, frame):
+        self.shape, self.var_names, self.to_df = frame.shape, frame.columns, frame.copy
+
+
 def test_every_container_gives_the_same_values():
     array = np.array([[1, 2.5], [np.nan, 0.5], [4, 7], [2, 1]])
     frame = pd.DataFrame(array, columns=["a", "b"])
@@ -75,6 +82,10 @@ def test_every_container_gives_the_same_values():
         frame.to_dict("list"),
         frame.to_dict("records"),
         frame.to_records(index=False),
+        frame.astype(pd.SparseDtype(float, 0)),
+        scipy.sparse.csr_array(array),
+        scipy.sparse.dok_matrix(array),
+        Annotated(frame),
         pl.DataFrame({"a": [1, None, 4, 2], "b": array[:, 1]}),
         pl.from_pandas(frame).lazy(),
     ]
@@ -132,7 +143,7 @@ def test_impossible_overrides_are_refused(kinds, message):
         (np.ones(5), ValueError, "Reshape your data"),
         ([[1, 2], [3]], ValueError, "same length"),
         (np.ones((3, 2), complex), ValueError, "Complex data"),
-        (scipy.sparse.eye_array(3), TypeError, "Sparse data"),
+        (scipy.sparse.csr_array((10**7, 10**7)), MemoryError, "10,000,000 × 10,000,000 cells"),
         ("table.csv", TypeError, "read_table"),
         (pd.DataFrame(np.eye(3), columns=list("aba")), ValueError, "repeated: 'a'"),
         ({"x": [1.0, 2.0], "day": ["2024-01-01", "2024-01-02"]}, ValueError, r"1 feature\(s\).*'day' \(dates"),
@@ -171,7 +182,7 @@ DAYS = pd.date_range("2024-01-01", periods=N)
         ("when", DAYS.strftime("%Y%m%d").astype(int), "dates"),
         ("Date", 45292 + np.arange(N), "dates"),
         ("time", 1_700_000_000 + np.arange(N), "dates"),
-        ("when", DAYS - DAYS[0], "durations"),
+        ("ip", [f"66.97.{row}.37" for row in range(N)], "addresses"),
         ("Unnamed: 0", np.arange(N) % 50, "identifiers"),
         ("patient_id", np.arange(N) // 2, "identifiers"),
         ("Obs", np.arange(N), "identifiers"),
@@ -247,7 +258,7 @@ def test_bad_weights(weights, message):
 class Centre(BaseEstimator):
     def __sklearn_tags__(self):
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def fit(self, X, y=None, sample_weight=None):
@@ -279,3 +290,20 @@ def test_feature_names_follow_the_latest_fit():
 def test_importing_loads_no_heavy_library():
     code = "import sys, expx.data; print({'sklearn', 'polars', 'scipy', 'numba', 'clevercsv'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_a_matrix_of_summaries_is_not_a_table():
+    correlations = noise(5).corr()
+    triangle = correlations.where(np.tri(5, dtype=bool))
+    for matrix in (
+        correlations,
+        correlations.round(2).reset_index(),
+        correlations.to_numpy(),
+        triangle,
+        noise().corr(),
+    ):
+        with pytest.raises(ValueError, match=r"is a correlation matrix.*needs the rows"):
+            as_table(matrix)
+    with pytest.raises(ValueError, match="is a covariance matrix"):
+        as_table((3 * noise(5)).cov())
+    assert as_table(noise(N)).values.shape == (N, N)

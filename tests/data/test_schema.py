@@ -94,3 +94,23 @@ def test_json_and_pickle_keep_everything(frame):
 def test_a_code_for_new_labels(frame):
     values = as_table(frame).schema.encode(frame.assign(sex=["q", "m", None, "f"]), unknown=-1)
     np.testing.assert_array_equal(values[:, 1], [-1, 1, np.nan, 0])
+
+
+def test_a_schema_prints_as_a_table(frame):
+    lines = [line.split() for line in repr(as_table(frame).schema).splitlines()]
+    assert lines[:3] == [
+        ["column", "kind", "details"],
+        ["day", "left", "out", "dates", "or", "times"],
+        ["mass", "continuous"],
+    ]
+    assert ["size", "ordinal", "S", "<", "M", "<", "L"] in lines
+    assert len(str(as_table(np.random.default_rng(0).random((3, 500))).schema).splitlines()) < 70
+
+
+def test_durations_are_seconds_and_come_back_as_durations():
+    frame = pd.DataFrame({"wait": pd.to_timedelta([90, None, 0.5], unit="s"), "x": [0.5, 1.5, 4]})
+    table = as_table(frame)
+    np.testing.assert_array_equal(table.values[:, 0], [90, np.nan, 0.5])
+    pd.testing.assert_frame_equal(table.schema.decode(table.values), frame, check_dtype=False)
+    assert table.schema.fill(frame, np.ones((3, 2)))["wait"][1] == pd.Timedelta(seconds=1)
+    assert table.schema.encode_value("wait", pd.Timedelta(minutes=1)) == 60

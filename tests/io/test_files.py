@@ -129,3 +129,33 @@ def test_a_table_past_the_address_space_cap_is_refused():
     )
     errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert "1,000,000 rows and 50 columns needs about 400 MB" in errors
+
+
+@pytest.mark.parametrize("name", ["model.theta", "model.margins", "edges.weight", "weights.linear.shift"])
+def test_nan_in_a_model_is_damage(tmp_path, name):
+    unknown = {"edges.q_value": np.array([np.nan]), "model.margins": np.array([[np.nan, 0, 0]])}
+    save_archive(tmp_path / "m", kind="expx", version=1, meta={}, arrays=unknown)
+    assert list(load_archive(tmp_path / "m", kind="expx", version=1)[1]) == list(unknown)
+    save_archive(tmp_path / "m", kind="expx", version=1, meta={}, arrays=unknown | {name: np.array([[np.nan, 1, 0]])})
+    with pytest.raises(ValueError, match=f"damaged: there is NaN in its arrays '{name}'"):
+        load_archive(tmp_path / "m", kind="expx", version=1)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="leftovers are known by a POSIX lock")
+def test_only_the_folders_of_dead_runs_are_cleared(tmp_path):
+    code = "import sys, expx.data\nwith expx.data.atomic_folder(sys.argv[1]) as staging: print(flush=True), input()"
+    with subprocess.Popen([sys.executable, "-c", code, tmp_path], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        run.stdout.readline()
+        [live] = tmp_path.iterdir()
+        kept = {".expx-settings", ".expx-0123abcd-recently", "t.csv"}
+        for name in (".expx-settings", ".expx-0123abcd-recently", ".expx-0123abcd-long_ago", ".expx-long_ago"):
+            (tmp_path / name).mkdir()
+        (tmp_path / ".expx-settings" / "mine.txt").write_text("mine")
+        for folder in (live, tmp_path / ".expx-settings", *tmp_path.glob("*long_ago")):
+            os.utime(folder, (0, 0))
+        write_csv(pd.DataFrame({"a": [1]}), tmp_path / "t.csv")
+        assert {path.name for path in tmp_path.iterdir()} == kept | {live.name}
+        os.utime(live)
+        run.kill()
+    write_csv(pd.DataFrame({"a": [1]}), tmp_path / "t.csv")
+    assert {path.name for path in tmp_path.iterdir()} == kept

@@ -233,7 +233,7 @@ def test_short_lines_are_reported():
         ("t.csv", b"a,b,a\n1,2,3\n4,5,7\n", "repeated: 'a'"),
         ("t.csv", b"a,b\n1,2\n3,inf\n", "infinity in column 'b'"),
         *[(f"t.{ending}", b"\x1f\x8b\x08cut", "damaged") for ending in ("csv.gz", "zip")],
-        *[(f"t.{ending}", b"a,b\n1,2\n", "damaged") for ending in ("xlsx", "parquet", "npy")],
+        *[(f"t.{ending}", b"a,b\n1,2\n", "damaged") for ending in ("xlsx", "parquet", "npy", "sav", "dta")],
     ],
 )
 def test_unusable_files(tmp_path, name, content, message):
@@ -258,3 +258,11 @@ def test_public_data(name, warning, recwarn):
     pd.testing.assert_frame_equal(frame, pd.read_csv(SHARED / name), rtol=1e-12, atol=0)
     as_table(frame)
     assert [warning in str(caught.message) for caught in recwarn] == ([True] if warning else [])
+
+
+def test_a_very_wide_table():
+    rng = np.random.default_rng(0)
+    parts = [rng.integers(0, 9, (12, 700)), rng.normal(size=(12, 5000)).round(3)]
+    frame = pd.concat(map(pd.DataFrame, parts), axis=1, ignore_index=True).add_prefix("g ").assign(sex=["f", "m"] * 6)
+    frame.iloc[3, 2000] = np.nan
+    pd.testing.assert_frame_equal(read(frame.to_csv(index=False)), frame)
