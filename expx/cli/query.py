@@ -68,7 +68,7 @@ def score(model: Path, source: tables.Source, conditional: bool, out: Path | Non
             _require(fitted, "conditional_log_density", "scores only whole rows, so --conditional does not apply")
         else:
             _require(fitted, "score_samples", "has no joint density. --conditional scores each cell")
-        frame, _ = source.read()
+        frame, _ = source.read(by_date=False)
         if source.returns is None:
             _warn_of_prices(fitted.schema_, frame)
         if conditional:
@@ -101,7 +101,7 @@ def _assignment(entry: str, schema: "Schema") -> tuple[str, str]:
 
 def _warn_of_prices(schema: "Schema", frame: "pd.DataFrame") -> None:
     from expx.data import DataWarning
-    from expx.data.returns import find_prices
+    from expx.data.walks import find_prices
 
     if find_prices(schema.encode(frame)):
         message = "The table looks like prices. If the model was fitted with --returns, give that option here too."

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from expx.data import Kind, Table, require_memory
+from expx.data import Kind, Table, require_memory, table_shape
 from expx.density import DensityMixin, Model
 from expx.devices import array_library
 from expx.estimators.base import GraphEstimator
@@ -105,10 +105,10 @@ class JointEstimator(DensityMixin, GraphEstimator):
     def _prepare(self, X: Any, sample_weight: Any) -> tuple[Table, np.ndarray, np.ndarray, Design]:
         xp = array_library(self.device)
         workers = Workers(self.n_jobs, self.client)
-        table, weights = weighted_table(X, sample_weight, workers, self.kinds)
-        rows, columns = table.values.shape
+        rows, columns = table_shape(X)
         needed = BYTES_PER_CELL * rows * columns + BYTES_PER_PAIR * columns**2
         require_memory(needed, f"Fitting {rows:,} rows and {columns:,} columns")
+        table, weights = weighted_table(X, sample_weight, workers, self.kinds)
         nodes, required, forbidden = constraints(table.schema, self.required, self.forbidden, self.covariates)
         design = self._design(table, weights, workers)
         penalty = replace(design.penalty, required=required, forbidden=forbidden)

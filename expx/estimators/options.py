@@ -52,7 +52,8 @@ def constraints(
     """The mask of nodes, and the required and forbidden pairs. A covariate is required of every other column."""
     names, nodes = schema.names, np.ones(len(schema.columns), bool)
     varies = schema.varies
-    listed: Any = [] if covariates is None else [covariates] if isinstance(covariates, str | Integral) else covariates
+    is_one = isinstance(covariates, str | Integral) or (isinstance(covariates, tuple | list) and covariates in schema)
+    listed: Any = [] if covariates is None else [covariates] if is_one else covariates
     nodes[[schema.index(name) for name in listed]] = False
     if nodes.sum() < 2:
         raise ValueError(f"The covariates leave {nodes.sum()} feature(s) as nodes, and a graph needs at least 2.")

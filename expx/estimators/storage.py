@@ -65,7 +65,7 @@ def load(path: str | PathLike[str]) -> Any:
     try:
         options, model = meta["options"], section("model")
         if options.get("kinds") is not None:
-            options["kinds"] = dict(options["kinds"])
+            options["kinds"] = {tuple(key) if isinstance(key, list) else key: kind for key, kind in options["kinds"]}
         estimator = ESTIMATORS[meta["estimator"]](**options)
         if isinstance(estimator, NodewiseExpxorcist):
             coef = _join(model)
