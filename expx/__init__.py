@@ -30,7 +30,7 @@ _HOMES = {
     "roc_study": "study",
     "simulate": "simulation",
 }
-_MODULES = ("data", "plot", "report")
+_MODULES = ("data", "io", "plot", "report")
 __all__ = sorted(_HOMES)
 
 

@@ -21,7 +21,7 @@ from jax.experimental.serialize_executable import deserialize_and_load, serializ
 from jax.sharding import SingleDeviceSharding
 from jax.stages import Compiled, Lowered
 
-from expx.data import atomic_path
+from expx.io import atomic_path
 
 MAX_CACHED_PROGRAMS = 200
 

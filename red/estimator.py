@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from expx.data import Schema, as_table, check_weights, load_archive, record_features, require_memory, save_archive
+from expx.data import Schema, as_table, check_weights, record_features, require_memory, table_shape
 from expx.data.messages import listing
-from expx.data.writing import FilePath
+from expx.io import FilePath, load_archive, save_archive
 from graphs._checks import RandomState, check_count, draw_seed
 from red.columns import Noise, fit_column
 from red.density import Density
@@ -109,6 +109,8 @@ class RED(OutlierMixin, BaseEstimator):
         """Fit to an array or a pandas or polars frame. `validation` is a table to hold out in place of rows of X."""
         started = time.monotonic()
         self._check_options()
+        n_rows, width = table_shape(X)
+        require_memory(self._bytes_to_fit(n_rows, width), f"Fitting RED to {n_rows:,} × {width:,} cells")
         table = as_table(X, min_columns=1)
         schema, values = table.schema, table.values
         _refuse_categories(schema)
@@ -118,7 +120,6 @@ class RED(OutlierMixin, BaseEstimator):
         if np.count_nonzero(weights) < 2:
             raise ValueError("Only 1 sample has a weight above zero, and RED needs at least 2.")
         given = None if validation is None else _encode(validation, schema)
-        require_memory(self._bytes_to_fit(*values.shape), f"Fitting RED to {len(values):,} × {values.shape[1]:,} cells")
 
         from red.compiling import find_device
         from red.training import Plan, train

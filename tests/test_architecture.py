@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[1]
 STEPS = [
     "graphs",
     "expx.data",
+    "expx.io",
     "expx.kernels expx.loops expx.vectors expx.workers expx.cluster expx.devices expx.intake",
     "expx.solver",
     "expx.statistics",
@@ -44,11 +45,13 @@ def test_imports_run_one_way():
     for path in SOURCES:
         own = step_of(".".join(path.relative_to(ROOT).with_suffix("").parts))
         if own == "red":
-            allowed = {"red", "graphs", "expx.data"}
+            allowed = {"red", "graphs", "expx.data", "expx.io"}
         elif own in ("expx.__init__", "expx.cli"):
             continue
         else:
             allowed = {name for name, rank in RANK.items() if rank <= RANK[own]}
+        if path == ROOT / "expx" / "data" / "__init__.py":  # It offers `read_table` and the like under its own name.
+            allowed.add("expx.io")
         wrong += [(str(path.relative_to(ROOT)), name) for name in imported_steps(path) - allowed]
     assert not wrong
 

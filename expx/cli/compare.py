@@ -40,7 +40,7 @@ def compare(
     The gap from a pairwise model to RED shows what that model misses. DIR receives comparison.csv and comparison.png.
     """
     from expx import comparison
-    from expx.data import write_csv
+    from expx.io import write_csv
 
     with results_folder(out, FILES, source.paths) as staging:
         frame, _ = source.read()

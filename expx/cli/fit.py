@@ -111,7 +111,7 @@ def _write(
 ) -> "pd.Series":
     """Write the files of a fitted graph estimator, and return its clusters."""
     import graphs
-    from expx.data import write_csv
+    from expx.io import write_csv
 
     clusters = interruptibly(graphs.cluster, model, n_clusters=n_clusters, random_state=model.random_state)
     model.save(folder / MODEL_FILE)

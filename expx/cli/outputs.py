@@ -31,7 +31,7 @@ def results_folder(folder: Path, names: Sequence[str], inputs: Sequence[Path] = 
     Every run writes the first name. Where that file shows an earlier run, those that this run does not write again
     are removed.
     """
-    from expx.data import atomic_folder
+    from expx.io import atomic_folder
 
     folder = folder.expanduser()
     _spare_inputs((folder / name for name in names), inputs)
@@ -50,7 +50,7 @@ def results_folder(folder: Path, names: Sequence[str], inputs: Sequence[Path] = 
 @contextmanager
 def results_file(path: Path | None, inputs: Sequence[Path]) -> Iterator[Path]:
     """Give a temporary file that becomes `path` on success, or is copied to standard output if there is none."""
-    from expx.data import atomic_path
+    from expx.io import atomic_path
 
     if path is None or str(path) == "-":
         with tempfile.TemporaryDirectory() as folder:

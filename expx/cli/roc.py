@@ -32,7 +32,7 @@ def roc(out: Path, scheduler: str | None, **design: Any) -> None:
 
     DIR receives results.csv, curves.csv and roc.png. Running the same command again resumes an interrupted study.
     """
-    from expx.data import write_csv
+    from expx.io import write_csv
     from expx.study import roc_study
 
     with options.connected(scheduler) as client:

@@ -60,10 +60,10 @@ class Source:
 
         Returns come oldest first or, without `by_date`, in the order of the input's rows.
         """
-        from expx.data import read_table
+        from expx.data import to_returns
         from expx.data.instruments import by_instrument
-        from expx.data.reading import names_several_files
-        from expx.data.returns import to_returns
+        from expx.io import read_table
+        from expx.io.reading import names_several_files
 
         pricing = dict(self.pricing)
         price = pricing.pop("price") if self.returns is None or names_several_files(self.names) else None

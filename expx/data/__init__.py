@@ -1,17 +1,20 @@
-"""Taking in tables, and writing files safely."""
+"""Frames in; numbers and the kind of each column out."""
 
-from expx.data.archives import archive_kind, load_archive, save_archive
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from expx.data.columns import Column, Kind
 from expx.data.estimators import check_weights, record_features
 from expx.data.frames import table_shape
 from expx.data.memory import require_memory
 from expx.data.messages import DataWarning
-from expx.data.reading import read_table
 from expx.data.returns import to_returns
 from expx.data.scales import Levels
 from expx.data.schema import Schema
 from expx.data.table import Table, as_table
-from expx.data.writing import atomic_folder, atomic_path, write_csv
+
+if TYPE_CHECKING:
+    from expx.io import archive_kind, atomic_folder, atomic_path, load_archive, read_table, save_archive, write_csv
 
 __all__ = [
     "Column",
@@ -34,3 +37,14 @@ __all__ = [
     "to_returns",
     "write_csv",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The functions of `expx.io` are public here too. They load on first use, since that package builds on this."""
+    if name in __all__:
+        return getattr(import_module("expx.io"), name)
+    raise AttributeError(f"module 'expx.data' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

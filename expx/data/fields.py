@@ -38,6 +38,18 @@ def is_close(name: Any) -> bool:
     return field_rank(name) in range(len(_CLOSES))
 
 
+def is_surely_close(name: Any) -> bool:
+    """Unlike "price" or "NAV", such a name is never a ticker or the price of goods."""
+    return field_rank(name) in range(len(_CLOSES) - 1)
+
+
+def are_fields(names: Iterable[Any]) -> bool:
+    """Whether the names are those of fields, and not tickers among which are LOW and OPEN."""
+    distinct = set(names)
+    n_fields = sum(field_rank(name) is not None for name in distinct)
+    return any(map(is_surely_close, distinct)) or 2 * n_fields > len(distinct)
+
+
 def best_close(names: Iterable[Any], price: Any = None) -> Any:
     """The name that is `price`, or by default the adjusted close or else the close. None if there is none."""
     if price is not None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from expx.data.cells import holds_numbers, to_finite_numbers
 from expx.data.dates import date_columns, row_times
-from expx.data.fields import INSTRUMENT_NAME, best_close, field_rank, is_close, split_field
+from expx.data.fields import INSTRUMENT_NAME, are_fields, best_close, field_rank, is_close, split_field
 from expx.data.frames import as_frame, plain_name
 from expx.data.messages import listing, warn
 from expx.data.roles import Role, find_role
@@ -54,12 +54,7 @@ def one_price(names: Sequence[Any], price: Any = None) -> Any:
 def are_fields_of_one(names: Sequence[Any]) -> bool:
     """Whether the columns are one instrument's close, with its open, high, low or volume."""
     fields = [name for name in names if field_rank(name) is not None]
-    return any(map(is_close, fields)) and (len(fields) > 2 or len(fields) == len(names) == 2)
-
-
-def _say_field(fields: Sequence[Any], chosen: Sequence[Any], price: Any) -> None:
-    if price is None and len(set(fields)) > 1:
-        warn(f"Each instrument's prices were taken from {listing(dict.fromkeys(chosen))}; --price chooses another.")
+    return len(fields) > 1 and any(map(is_close, fields)) and are_fields(names)
 
 
 def _from_levels(frame: pd.DataFrame, price: Any) -> pd.DataFrame:
@@ -67,12 +62,9 @@ def _from_levels(frame: pd.DataFrame, price: Any) -> pd.DataFrame:
     labels = [name for name in frame.columns if "" in name]
     pairs = [name for name in frame.columns if "" not in name]
     levels = [list(dict.fromkeys(pair[level] for pair in pairs)) for level in (0, 1)]
-    with_prices = [level for level in (0, 1) if best_close(levels[level], price) is not None]
-    if not with_prices:
-        if price is not None or any(field_rank(name) is not None for name in levels[0] + levels[1]):
-            one_price(max(levels, key=lambda names: sum(field_rank(name) is not None for name in names)), price)
+    level = max((0, 1), key=lambda at: (str(price) in map(str, levels[at]), are_fields(levels[at])))
+    if price is None and not are_fields(levels[level]):
         return frame
-    level = max(with_prices, key=lambda at: np.mean([field_rank(name) is not None for name in levels[at]]))
     sources = _choose_fields(frame, {pair: (pair[1 - level], pair[level]) for pair in pairs}, price)
     sources = {name[0] or name[1]: name for name in labels} | sources
     return frame[list(sources.values())].set_axis(list(sources), axis=1)
@@ -99,7 +91,6 @@ def _choose_fields(frame: pd.DataFrame, splits: dict[Any, tuple[Any, Any]], pric
         filled = [field for field, name in own.items() if frame[name].notna().any()]
         field = best_close(filled, price)
         chosen[instrument] = one_price(list(own), price) if field is None else field
-    _say_field([field for _, field in splits.values()], list(chosen.values()), price)
     return {instrument: fields[instrument][field] for instrument, field in chosen.items()}
 
 
@@ -141,7 +132,6 @@ def _from_long(frame: pd.DataFrame, key: Any, price: Any) -> pd.DataFrame:
         field = one_price(numbers, price)
     except ValueError as error:
         raise ValueError(f"Column {key!r} names an instrument on each row; if not, --ignore it. {error}") from None
-    _say_field(numbers, [field], price)
     placed = ~np.isnan(times) & frame[key].notna().to_numpy()
     if not placed.all():
         warn(f"{np.sum(~placed):,} rows have no date or no {key!r}, and were left out.")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from expx.data.codes import Codes
 from expx.data.columns import Column
-from expx.data.fields import is_close
+from expx.data.fields import INSTRUMENT_NAME, is_close, is_surely_close
 from expx.data.frames import Name
 from expx.data.instruments import instrument_column
 from expx.data.messages import listing
@@ -98,7 +98,8 @@ def code_notices(names: Sequence[Name], sure: Codes, suspect: Codes) -> list[str
 
 def price_notices(frame: pd.DataFrame, schema: Schema, values: np.ndarray) -> list[str]:
     may_be_long = DATES in schema.ignored.values() and frame.shape[1] < _LONG_TABLE_COLUMNS
-    if may_be_long and any(map(is_close, schema.names)) and (key := instrument_column(frame)) is not None:
+    key = instrument_column(frame) if may_be_long and any(map(is_close, schema.names)) else None
+    if key is not None and (any(map(is_surely_close, schema.names)) or INSTRUMENT_NAME.fullmatch(str(key))):
         return [f"The rows look like the prices of several instruments, named in column {key!r}. {_TO_RETURNS}"]
     if prices := find_prices(values):
         return [

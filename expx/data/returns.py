@@ -15,6 +15,8 @@ from expx.data.roles import is_date_name
 # Holidays are shorter than this many rows. A move over a longer gap is not comparable with its row's others.
 _LONGEST_GAP = 10
 _SHORTEST_NIGHT = DAY / 6
+_FEW_MARKS = 3
+_HALF_HOUR = 1800
 _SUNDAY, _FRIDAY = 3, 1  # 1970 began on a Thursday
 _PERIOD_ENDS = {"M": "ME", "Q": "QE", "Y": "YE"}
 
@@ -70,9 +72,13 @@ def _positive(cells: pd.Series) -> np.ndarray:
     prices = to_finite_numbers(cells)
     if np.any(prices <= 0):
         row = int(np.argmax(prices <= 0))
+        marks = np.unique(prices[prices <= 0])
+        remedy = "If the table holds returns already, do without --returns"
+        if len(marks) <= _FEW_MARKS:
+            remedy = f"If that price is missing, pass {' '.join(f'--missing {mark:.15g}' for mark in marks)}"
         raise ValueError(
-            f"Returns need positive prices, but {cell_name(cells, row)} holds {prices[row]:g}. Mark it as missing "
-            f"with --missing {prices[row]:g}, or leave the column out with --ignore if it does not hold prices."
+            f"Returns need positive prices, but {cell_name(cells, row)} holds {prices[row]:g}. {remedy}. "
+            f"If the column does not hold prices, pass --ignore {str(cells.name)!r}."
         )
     return prices
 
@@ -134,7 +140,7 @@ def trading_days(local: np.ndarray, present: np.ndarray) -> np.ndarray | None:
     if n_daily < 0.9 * present.sum():  # A day is often listed twice by mistake.
         return None
     # Midnight in an eastern market, written in UTC, falls on the evening before: Sunday to Thursday.
-    for stamp in np.unique(clock[clock >= DAY / 2]):
+    for stamp in np.unique(clock[(clock >= DAY / 2) & (clock % _HALF_HOUR == 0)]):
         weekdays = set(days[clock == stamp] % 7)
         if _SUNDAY in weekdays and _FRIDAY not in weekdays:
             days[clock == stamp] += 1

@@ -8,8 +8,7 @@ import jinja2
 from sklearn.utils.validation import check_is_fitted
 
 import graphs
-from expx.data import atomic_path
-from expx.data.writing import FilePath
+from expx.io import FilePath, atomic_path
 from expx.report.contents import SIGNS, contents
 
 __all__ = ["SIGNS", "write_report"]

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from expx.data import atomic_path
+from expx.io import atomic_path
 from expx.study.design import Trial
 
 FILE_NAME = "progress.jsonl"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from expx.data.writing import FilePath
+from expx.io import FilePath
 from expx.study.design import Design, Trial, make_design
 from expx.study.journal import Journal, Outcomes
 from expx.study.methods import rank_edges

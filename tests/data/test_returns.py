@@ -47,7 +47,6 @@ def test_positive_data_is_not_taken_for_prices_however_it_is_sorted(n_rows, nois
 
 
 PRICES = closes(60)
-says_field = pytest.mark.filterwarnings("ignore:Each instrument's prices were taken")
 
 
 def test_rows_are_put_in_order_and_keep_their_labels():
@@ -68,19 +67,23 @@ def test_dates_that_cannot_be_ordered_are_named():
 def test_two_levels_in_either_order(close):
     fields = by_field(PRICES, close)
     for frame in (fields, fields.swaplevel(axis=1).sort_index(axis=1), fields[::-1].reset_index()):
-        with pytest.warns(DataWarning, match=f"taken from '{close}'; --price"):
-            assert_returns_of(PRICES, to_returns(frame))
+        assert_returns_of(PRICES, to_returns(frame))
     assert_returns_of(fields["Open"], to_returns(fields, price="Open"))
 
 
-@says_field
+def test_tickers_that_are_spelled_like_fields():
+    tickers = PRICES.assign(NAV=PRICES["AAPL"] ** 2, F=PRICES["LOW"] ** 2)
+    assert_returns_of(tickers, to_returns(tickers))
+    sectors = pd.concat({"one": tickers.iloc[:, :3], "two": tickers.iloc[:, 3:]}, axis=1)
+    assert to_returns(sectors).columns.equals(sectors.columns)
+
+
 @pytest.mark.parametrize("form", ["{1}.{0}", "{0}_{1}", "{1} {0}", "('{0}', '{1}')"])
 def test_field_and_ticker_in_one_name(form):
     fields = by_field(PRICES)
     assert_returns_of(PRICES, to_returns(fields.set_axis([form.format(*name) for name in fields], axis=1)))
 
 
-@says_field
 def test_long_frames():
     rows = long(PRICES)
     renamed = rows.rename(columns={"Ticker": "company", "Adj Close": "value"})[["value", "company", "Date"]]

@@ -61,6 +61,7 @@ def test_the_notebook_on_real_stocks(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
+@pytest.mark.filterwarnings("ignore:These columns are not variables and were left out. 'time'")
 @pytest.mark.parametrize("has_sectors", [False, True])
 def test_the_notebook_on_an_intraday_file(tmp_path, has_sectors):
     truth, names = graphs.blocks(8, 2, within=1), list("ABCDEFGH")
@@ -73,10 +74,10 @@ def test_the_notebook_on_an_intraday_file(tmp_path, has_sectors):
     settings, *steps = ["".join(c["source"]) for c in json.loads(NOTEBOOK.read_text())["cells"] if "outputs" in c]
     scope = {}
     exec(settings, scope)
-    scope.update(FILE=tmp_path / "prices.csv", TIME_COLUMN="time")
+    scope.update(FILE=tmp_path / "prices.csv", INTRADAY=True)
     scope.update(SECTORS_FILE=tmp_path / "sectors.csv" if has_sectors else None)
     for step in steps:
         exec(step, scope)
-    np.testing.assert_allclose(scope["returns"], np.delete(returns, [0, 300], axis=0), atol=1e-9)
+    np.testing.assert_allclose(scope["returns"][names], np.delete(returns, [0, 300], axis=0), atol=1e-9)
     assert scope["clusters"]["Expxorcist"].tolist() == [0] * 4 + [1] * 4
     assert ("adjusted Rand index" in scope["summary"]) == has_sectors

@@ -7,8 +7,6 @@ from price_layouts import TICKERS, assert_returns_of, by_field, closes, long
 
 from expx.data import DataWarning, read_table, to_returns
 
-pytestmark = pytest.mark.filterwarnings("ignore:Each .* prices were taken")
-
 PRICES = closes(40)
 FIELDS = by_field(PRICES)
 DIALECTS = [{}, {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y"}, {"sep": "\t", "date_format": "%m/%d/%y"}]

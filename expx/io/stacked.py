@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from expx.data.body import SAMPLE_COLUMNS, Body, pick
 from expx.data.cells import is_date, looks_numeric
-from expx.data.fields import field_rank, is_close
+from expx.data.fields import are_fields
 from expx.data.frames import numbered_apart
-from expx.data.grid import Grid
-from expx.data.orientation import TAXON_CORNER
+from expx.io.body import SAMPLE_COLUMNS, Body, pick
+from expx.io.grid import Grid
+from expx.io.orientation import TAXON_CORNER
 
 _SEARCHED_ROWS = 12
 _IMPORT_ID = re.compile(r"""\{\s*["']ImportId["']""")
@@ -86,16 +86,16 @@ def _level_names(groups: list[str], members: list[str], *, is_sure: bool) -> Seq
     if not pairs or not all(groups + members) or len(set(pairs)) < len(pairs):
         return None
     is_text = not any(map(looks_numeric, groups + members))
-    has_fields = _are_fields(groups) or _are_fields(members)
+    has_fields = are_fields(groups) or are_fields(members)
     if max(len(set(groups)), len(set(members))) < len(pairs):
         return pairs if is_text or has_fields or is_sure else None
     if has_fields and (is_text or is_sure) and min(len(set(groups)), len(set(members))) == 1:
-        return members if len(set(groups)) == 1 and (len(pairs) > 1 or _are_fields(groups)) else groups
+        return members if len(set(groups)) == 1 and (len(pairs) > 1 or are_fields(groups)) else groups
     return None
 
 
 def _repeats(upper: list[str], lower: list[str]) -> bool:
-    return len(set(upper)) < len(lower) or _are_fields(upper)
+    return len(set(upper)) < len(lower) or are_fields(upper)
 
 
 def _two_rows(grid: Grid, at: int) -> tuple[list[str], list[str]]:
@@ -105,11 +105,6 @@ def _two_rows(grid: Grid, at: int) -> tuple[list[str], list[str]]:
 
 def _is_value(cell: str) -> bool:
     return is_date(cell) or looks_numeric(cell)
-
-
-def _are_fields(names: Sequence[str]) -> bool:
-    distinct = set(names)
-    return any(map(is_close, distinct)) and 2 * sum(field_rank(name) is not None for name in distinct) >= len(distinct)
 
 
 def _questions_and_items(grid: Grid, top: list[list[str]], at: int, body: Body) -> Header | None:

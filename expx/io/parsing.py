@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from expx.data.cells import is_blank, to_number
 from expx.data.frames import Name
-from expx.data.grid import Grid, blank_out, tidy
 from expx.data.messages import listing, warn
-from expx.data.numerals import Numerals, plain_numbers, without_gaps
 from expx.data.roles import MAX_TEXT_LEVELS, Role, find_role
+from expx.io.grid import Grid, blank_out, tidy
+from expx.io.numerals import Numerals, plain_numbers, without_gaps
 
 _PEEK_ROWS = 200
 _BLOCK_COLUMNS = 500

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from expx.data.body import SAMPLE_COLUMNS
-from expx.data.grid import Grid
+from expx.io.body import SAMPLE_COLUMNS
+from expx.io.grid import Grid
 
 _MIN_ROWS_ABOVE = 3
 _SUMMARY = re.compile(

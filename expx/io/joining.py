@@ -9,12 +9,12 @@ import pandas as pd
 
 from expx.data.cells import to_finite_numbers
 from expx.data.dates import DAY, Moments, row_moments
-from expx.data.formats import COMPRESSED, TYPED_READERS
 from expx.data.instruments import by_instrument, last_prices, number_columns, one_price
-from expx.data.labelled import LABELLED_READERS
 from expx.data.messages import listing, warn
 from expx.data.returns import trading_days
-from expx.data.workbooks import WORKBOOKS
+from expx.io.formats import COMPRESSED, TYPED_READERS
+from expx.io.labelled import LABELLED_READERS
+from expx.io.workbooks import WORKBOOKS
 
 _TABLES = {".csv", ".tsv", ".txt", ".zip", *COMPRESSED, *WORKBOOKS, *TYPED_READERS, *LABELLED_READERS}
 
@@ -41,14 +41,12 @@ def join_series(paths: Sequence[Path], read: Callable[[Path], pd.DataFrame], pri
         same = [str(path) for path, is_same in zip(paths, names.duplicated(keep=False), strict=True) if is_same]
         raise ValueError(f"Each file gives its name to a column, so these cannot be read together: {listing(same)}.")
     found = [_series(path, read(path), price) for path in paths]
-    days = [trading_days(moments.local, np.ones((len(values), 1), bool)) for moments, values, _ in found]
+    days = [trading_days(moments.local, np.ones((len(values), 1), bool)) for moments, values in found]
     are_daily = all(own is not None for own in days)
     columns = {}
-    for name, path, (moments, values, _), own in zip(names, paths, found, days, strict=True):
+    for name, path, (moments, values), own in zip(names, paths, found, days, strict=True):
         times = own * DAY if own is not None and are_daily else moments.times
         columns[name] = last_prices(pd.Series(values, times), f"date in {path}")
-    if fields := [field for *_, field in found if field is not None]:
-        warn(f"Each file's prices were taken from {listing(dict.fromkeys(fields))}; --price chooses another column.")
     joined = pd.concat(columns, axis=1).sort_index()
     if joined.notna().sum(axis=1).max() < min(2, len(paths)):
         raise ValueError(f"The files are joined by date, but no two have a date in common: {listing(map(str, paths))}.")
@@ -56,15 +54,14 @@ def join_series(paths: Sequence[Path], read: Callable[[Path], pd.DataFrame], pri
     return joined.reset_index(drop=True)
 
 
-def _series(path: Path, frame: pd.DataFrame, price: Any) -> tuple[Moments, np.ndarray, Any]:
-    """A file's dates and values, and the name of their column if that was a guess among several."""
+def _series(path: Path, frame: pd.DataFrame, price: Any) -> tuple[Moments, np.ndarray]:
+    """A file's dates and values."""
     try:
         frame = by_instrument(frame, price)
         moments, numbers = row_moments(frame), number_columns(frame)
         if moments is None:
             raise ValueError("It has no dates whose order can be told. Write them like 2024-01-31.")
-        field = one_price(numbers)
-        values = to_finite_numbers(frame[field])
+        values = to_finite_numbers(frame[one_price(numbers)])
     except ValueError as error:
         raise ValueError(
             f"Several files are joined by date, one series a file, but {path} cannot be. {error}"
@@ -73,4 +70,4 @@ def _series(path: Path, frame: pd.DataFrame, price: Any) -> tuple[Moments, np.nd
         warn(f"{n_undated:,} rows of {path} have no date that can be read, and were left out.")
     kept = ~np.isnan(moments.local + values)
     offset = np.broadcast_to(moments.offset, kept.shape)[kept]
-    return Moments(moments.local[kept], offset), values[kept], field if len(numbers) > 1 else None
+    return Moments(moments.local[kept], offset), values[kept]

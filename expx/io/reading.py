@@ -10,9 +10,9 @@ import pandas as pd
 
 from expx.data.frames import Name
 from expx.data.memory import require_memory
-from expx.data.orientation import oriented
 from expx.data.schema import unknown_column
-from expx.data.writing import FilePath
+from expx.io.orientation import oriented
+from expx.io.writing import FilePath
 
 # The bytes, their text, its cells and the numbers are all held at one point.
 _BYTES_PER_TEXT_BYTE = 7
@@ -66,7 +66,7 @@ def read_table(
 
     sources: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     if names_several_files(sources):
-        from expx.data import joining
+        from expx.io import joining
 
         paths = [Path(path).expanduser() for path in sources]
         files = [file for path in paths for file in (joining.tables_in(path) if path.is_dir() else [path])]
@@ -123,7 +123,7 @@ class _Ignored:
 
 def _read_frame(name: str, raw: bytes, given: _Layout, missing: Collection[str], ignored: _Ignored) -> pd.DataFrame:
     # These load Arrow and the parsers, which fitting a table that is already in memory does not need.
-    from expx.data import formats, labelled, layout, parsing, totals, workbooks
+    from expx.io import formats, labelled, layout, parsing, totals, workbooks
 
     suffix, raw = formats.unpack(name, raw)
     if suffix in formats.TYPED_READERS or suffix in labelled.LABELLED_READERS:

@@ -2,9 +2,9 @@
 
 from itertools import pairwise
 
-from expx.data.body import SAMPLE_COLUMNS, TOP_ROWS, Body, pick
 from expx.data.cells import is_date
-from expx.data.grid import Grid, tidy
+from expx.io.body import SAMPLE_COLUMNS, TOP_ROWS, Body, pick
+from expx.io.grid import Grid, tidy
 
 # Fewer whole numbers than this count up by chance too often to be taken for names.
 _MIN_COUNTING_NAMES = 4
@@ -65,12 +65,16 @@ def _holds_names(grid: Grid, at: int, body: Body, *, wary: bool) -> bool:
 def heading_words(rows: Grid, at: int, body: Body) -> list[str]:
     """The cells that make a row below the header look like another header, if it does."""
     row = rows.row(at, SAMPLE_COLUMNS)
-    if body.numeric:
+    if body.n_numbers(row) or body.words(row):
         return [] if body.n_numbers(row) else body.words(row)
     below = rows.select(slice(at + 1, None))
-    cells = {position: cell for position, cell in zip(body.used, pick(row, body.used), strict=True) if cell}
+    cells = {
+        position: cell
+        for position, cell in zip(body.used, pick(row, body.used), strict=True)
+        if not body.is_missing(cell)
+    }
     odd = [cell for position, cell in cells.items() if _is_out_of_place(cell, body.columns[position], below, position)]
-    return odd if len(odd) >= max(_MIN_ODD_LABELS, 0.75 * len(cells)) and not all(map(body.is_missing, odd)) else []
+    return odd if len(odd) >= max(_MIN_ODD_LABELS, 0.75 * len(cells)) else []
 
 
 def _is_out_of_place(cell: str, sample: list[str], below: Grid, position: int) -> bool:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from expx.data.cells import GAPS, UNIT
-from expx.data.grid import blank_out
+from expx.io.grid import blank_out
 
 _OTHER_MARK = {".": ",", ",": "."}
 _DOUBTFUL = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from expx.data.body import SAMPLE_COLUMNS, TOP_ROWS, Body
 from expx.data.cells import looks_numeric
 from expx.data.frames import Name
-from expx.data.grid import Grid
-from expx.data.header import find_start, heading_words
 from expx.data.messages import listing, warn
-from expx.data.stacked import find_stacked_header
-from expx.data.totals import refuse_labelled_totals
+from expx.io.body import SAMPLE_COLUMNS, TOP_ROWS, Body
+from expx.io.grid import Grid
+from expx.io.header import find_start, heading_words
+from expx.io.stacked import find_stacked_header
+from expx.io.totals import refuse_labelled_totals
 
 _BIOM_TITLE = "# Constructed from biom"
 
@@ -52,7 +52,7 @@ def find_table(
                 f"If line {rows.lines[0]} holds their names, pass --header-row {rows.lines[0]}."
             )
         return _name_columns(None, rows), rows
-    if header_row is None or body.numeric:
+    if header_row is None or body.words(rows.row(0, SAMPLE_COLUMNS)):
         _refuse_more_headers(rows, body, grid.lines[start])
     return _name_columns(grid.row(start) if stacked is None else stacked.names, rows), rows
 
@@ -65,10 +65,11 @@ def _refuse_more_headers(rows: Grid, body: Body, header_line: int) -> None:
     remedies = [f"Leave {'it' if len(lines) == 1 else f'lines {listing(lines)}'} out with {rows.skip_option(*lines)}"]
     if body.is_complete(rows.row(len(found) - 1, SAMPLE_COLUMNS)):
         remedies.append(f"take the column names from line {lines[-1]} with --header-row {lines[-1]}")
-    if not body.numeric:
+    is_above_numbers = bool(body.words(rows.row(0, SAMPLE_COLUMNS)))
+    if not is_above_numbers:
         remedies.append(f"keep it as data with --header-row {header_line}")
     raise ValueError(
-        f"Line {lines[0]} has text {'where numbers belong' if body.numeric else 'unlike the rest'} "
+        f"Line {lines[0]} has text {'where numbers belong' if is_above_numbers else 'unlike the rest'} "
         f"({listing(found[0], limit=4)}), like a row of units or a second header. {', or '.join(remedies)}."
     )
 

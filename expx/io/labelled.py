@@ -11,8 +11,8 @@ import pyreadstat
 
 from expx.data.cells import to_number
 from expx.data.codes import CONVENTIONAL
-from expx.data.formats import reporting_damage
 from expx.data.messages import listing, warn
+from expx.io.formats import reporting_damage
 
 LABELLED_READERS = {".sav": pyreadstat.read_sav, ".zsav": pyreadstat.read_sav, ".dta": pyreadstat.read_dta}
 

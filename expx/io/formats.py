@@ -18,8 +18,8 @@ from xopen import xopen
 
 from expx.data.cells import to_number
 from expx.data.frames import as_frame
-from expx.data.grid import Grid
 from expx.data.messages import listing, warn
+from expx.io.grid import Grid
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 

@@ -6,7 +6,7 @@ from itertools import zip_longest
 import numpy as np
 
 from expx.data.cells import has_unit, is_date, is_gap, looks_numeric
-from expx.data.grid import Grid
+from expx.io.grid import Grid
 
 TOP_ROWS = 100
 SAMPLE_COLUMNS = 200

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from expx.data.cells import to_number
-from expx.data.staging import staging_folder
+from expx.io.staging import staging_folder
 
 FilePath = str | os.PathLike[str]
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from expx.data.formats import reporting_damage
-from expx.data.grid import Grid
 from expx.data.messages import listing, warn
+from expx.io.formats import reporting_damage
+from expx.io.grid import Grid
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
