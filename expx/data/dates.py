@@ -36,6 +36,7 @@ _PLAIN_FORMS = (
 )
 _DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",)
 _COMPACT_FORMS = {6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_PARTS = ("year", "quarter", "month", "day", "period", "yyyymm")
 _SPREADSHEET_EPOCH = 25_569  # 1970, in days since 1900
 _YEARS_AHEAD = 10
 
@@ -89,6 +90,30 @@ def holds_dates(cells: pd.Series) -> bool:
         return find_role(cells).reason == DATES
     except (TypeError, ValueError):  # Cells that are neither text nor numbers are reported when the table is taken in.
         return False
+
+
+def with_parts_joined(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with one date in place of columns such as year and month, or of a month written like 202401."""
+    parts = {
+        str(name).lower(): name
+        for name, dtype in frame.dtypes.items()
+        if str(name).lower() in _PARTS and dtype.kind in "iu" and not frame[name].hasnans
+    }
+    numbers = {part: frame[name].to_numpy(int) for part, name in parts.items()}
+    if "year" in numbers:
+        month = numbers.get("month", 3 * numbers.get("quarter", 1) - 2)
+        compact = 10_000 * numbers["year"] + 100 * month + numbers.get("day", 1)
+    elif len(numbers) == 1:
+        compact = 100 * numbers.popitem()[1] + 1
+    else:
+        return frame
+    dates = pd.to_datetime(compact.astype(str), format="%Y%m%d", errors="coerce")
+    if dates.hasnans or compact.min() < 10**7:
+        return frame
+    rest = frame.drop(columns=list(parts.values()))
+    if row_moments(rest) is not None:
+        return rest
+    return pd.concat([pd.Series(dates, frame.index, name=next(iter(parts.values()))), rest], axis=1)
 
 
 def _index_moments(index: pd.Index) -> list[Moments]:
@@ -178,7 +203,7 @@ def _read_days(days: pd.Series) -> np.ndarray:
         parts = parts.str.replace(pattern, replacement, regex=True)
     parts = parts.str.strip()
     plain = _read_forms(parts, _PLAIN_FORMS, np.full(len(days), np.nan))
-    has_points = days.str.contains(r"^\d\d?\.\d").any()  # Nobody who writes points puts the month first.
+    has_points = days.str.contains(r"^\d\d?\. ?\d").any()  # Nobody who writes points puts the month first.
     conventions = (_DAY_FIRST, _YEAR_FIRST) if has_points else (_MONTH_FIRST, _DAY_FIRST, _YEAR_FIRST)
     readings = [_read_forms(parts, forms, plain) for forms in conventions]
     fewest_unread = min(np.isnan(reading).sum() for reading in readings)

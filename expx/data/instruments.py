@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from expx.data.cells import holds_numbers, to_finite_numbers
-from expx.data.dates import date_columns, row_times
-from expx.data.fields import INSTRUMENT_NAME, are_fields, best_close, field_rank, is_close, split_field
+from expx.data.dates import date_columns, row_times, with_parts_joined
+from expx.data.fields import INSTRUMENT_NAME, are_fields, best_close, field_rank, is_close, is_surely_close, split_field
 from expx.data.frames import as_frame, plain_name
 from expx.data.messages import listing, warn
 from expx.data.roles import Role, find_role
@@ -20,10 +20,13 @@ _REPEATS = 0.2
 def by_instrument(data: Any, price: Any = None) -> pd.DataFrame:
     """The table with one column of prices for each instrument. One that is so already comes back as it is."""
     frame = data if isinstance(data, pd.DataFrame) else as_frame(data)[0]
+    if len(frame) < 2:
+        raise ValueError(f"Returns need at least two rows of prices, but the table has {len(frame)}.")
     if frame.columns.nlevels == 2:
         return _from_levels(frame, price)
     as_frame(frame)  # refuses repeated names
-    flat = _with_index_as_columns(frame)
+    frame = with_parts_joined(frame)
+    flat = _rows_of_one_field(_with_index_as_columns(frame), price)
     if (key := instrument_column(flat)) is not None:
         return _from_long(flat, key, price)
     numbers = number_columns(frame)
@@ -32,7 +35,8 @@ def by_instrument(data: Any, price: Any = None) -> pd.DataFrame:
     if price is None:
         return frame
     chosen = one_price(numbers, price)
-    return frame.drop(columns=[name for name in numbers if name != chosen])
+    others = [name for name in frame.columns if name != chosen and (name in numbers or field_rank(name) is not None)]
+    return frame.drop(columns=others)
 
 
 def number_columns(frame: pd.DataFrame) -> list[Any]:
@@ -43,7 +47,7 @@ def one_price(names: Sequence[Any], price: Any = None) -> Any:
     """Which of one instrument's columns holds its price."""
     if (chosen := best_close(names, price)) is not None:
         return chosen
-    if price is None and len(names) == 1:
+    if price is None and len(names) == 1 and field_rank(names[0]) is None:
         return names[0]
     if not names:
         raise ValueError("The table has no column of numbers.")
@@ -97,7 +101,20 @@ def _choose_fields(frame: pd.DataFrame, splits: dict[Any, tuple[Any, Any]], pric
 def _with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
     if isinstance(frame.index, pd.RangeIndex) or (frame.index.name is None and holds_numbers(frame.index.dtype)):
         return frame
-    return frame.reset_index(drop=any(name in frame.columns for name in frame.index.names))
+    labels = frame.index.to_frame(index=False)
+    labels = labels.loc[:, ~labels.columns.isin(frame.columns)]
+    return pd.concat([labels, frame.reset_index(drop=True)], axis=1)
+
+
+def _rows_of_one_field(frame: pd.DataFrame, price: Any) -> pd.DataFrame:
+    """In a melted table, which has a row for each field, the rows of the price, with their values named after it."""
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind == "O" and isinstance(frame[name].iat[0], str) and field_rank(frame[name].iat[0]) is not None:
+            fields = frame[name].dropna().unique().tolist()
+            if any(map(is_surely_close, fields)) and len(values := number_columns(frame)) == 1:
+                field = one_price(fields, price)
+                return frame[frame[name] == field].drop(columns=name).rename(columns={values[0]: field})
+    return frame
 
 
 def instrument_column(frame: pd.DataFrame) -> Any:

@@ -46,8 +46,6 @@ def to_returns(
     if kind not in ("log", "simple"):
         raise ValueError(f"The kind of returns must be 'log' or 'simple', not {kind!r}.")
     table = by_instrument(frame, price)
-    if len(table) < 2:
-        raise ValueError(f"Returns need at least two rows of prices, but the table has {len(table)}.")
     names = number_columns(table)
     require_shape((len(table), len(names)), min_rows=2, min_columns=1)
     if are_fields_of_one(names):
@@ -87,12 +85,18 @@ def _calendar(table: pd.DataFrame) -> Moments | None:
     moments = row_moments(table)
     if moments is not None and np.isnan(moments.local).mean() < 0.5:
         return moments
-    if unread := [*table.columns[date_columns(table)]] or [name for name in table.columns if is_date_name(name)]:
+    if unread := [*table.columns[date_columns(table)]] or [name for name, cells in table.items() if _may_date(cells)]:
         warn(
             f"The order of the dates in {listing(unread)} cannot be told, so the rows were taken to be oldest first. "
             "If they are not, write the dates like 2024-01-31."
         )
     return None
+
+
+def _may_date(cells: pd.Series) -> bool:
+    """Whether a column that was not read as dates is named like one, or is text with a year in each cell."""
+    has_years = cells.dtype.kind == "O" and cells.iloc[:20].astype(str).str.contains(r"\b(?:19|20)\d\d\b").all()
+    return has_years or is_date_name(cells.name)
 
 
 def _ratios_by_date(
@@ -105,6 +109,8 @@ def _ratios_by_date(
     if days is not None:
         prices, ends = _last_of_each(days, prices)
         rows, local = rows[ends], days[ends] * DAY
+    else:
+        _question_repeats(moments.times, prices, rows, is_resampled=bool(resample))
     if resample:
         prices, ends = _last_of_each(_periods(local, resample), prices)
         rows = rows[ends]
@@ -131,6 +137,18 @@ def _oldest_first(times: np.ndarray, has_prices: np.ndarray) -> np.ndarray:
     if is_monotone(times[rows]):
         return rows if times[rows[0]] <= times[rows[-1]] else rows[::-1]
     return rows[np.argsort(times[rows], kind="stable")]
+
+
+def _question_repeats(times: np.ndarray, prices: np.ndarray, rows: np.ndarray, *, is_resampled: bool) -> None:
+    """Ticks may share a time. But so do the rows of several instruments, between which there is no return."""
+    present = ~np.isnan(prices)
+    if pd.DataFrame(present).groupby(times[rows]).any().to_numpy().sum() > 0.8 * present.sum():
+        return
+    remedy = "If the rows belong to several instruments, add a column 'ticker' that names each row's"
+    if not is_monotone(times):
+        raise ValueError(f"The dates repeat and are out of order. {remedy}; otherwise sort the rows by time.")
+    if not is_resampled:
+        warn(f"The dates repeat, and the rows of each were taken as successive prices. {remedy}.")
 
 
 def trading_days(local: np.ndarray, present: np.ndarray) -> np.ndarray | None:

@@ -50,8 +50,8 @@ def join_series(paths: Sequence[Path], read: Callable[[Path], pd.DataFrame], pri
     joined = pd.concat(columns, axis=1).sort_index()
     if joined.notna().sum(axis=1).max() < min(2, len(paths)):
         raise ValueError(f"The files are joined by date, but no two have a date in common: {listing(map(str, paths))}.")
-    joined.insert(0, "Date", pd.to_datetime(joined.index, unit="s"), allow_duplicates=True)
-    return joined.reset_index(drop=True)
+    dates = pd.Series(pd.to_datetime(joined.index, unit="s"), name="Date")
+    return pd.concat([dates, joined.reset_index(drop=True)], axis=1)
 
 
 def _series(path: Path, frame: pd.DataFrame, price: Any) -> tuple[Moments, np.ndarray]:
@@ -61,7 +61,7 @@ def _series(path: Path, frame: pd.DataFrame, price: Any) -> tuple[Moments, np.nd
         moments, numbers = row_moments(frame), number_columns(frame)
         if moments is None:
             raise ValueError("It has no dates whose order can be told. Write them like 2024-01-31.")
-        values = to_finite_numbers(frame[one_price(numbers)])
+        values = to_finite_numbers(frame[numbers[0] if len(numbers) == 1 else one_price(numbers)])
     except ValueError as error:
         raise ValueError(
             f"Several files are joined by date, one series a file, but {path} cannot be. {error}"

@@ -57,9 +57,9 @@ def read_table(
     layout = _Layout(separator, decimal, encoding, header_row, last_row, _several(skip_rows), sheet)
 
     def read(file: Any) -> pd.DataFrame:
-        name, raw = _read_bytes(file)
+        name = "standard input" if file == "-" else str(getattr(file, "name", "the file") if _is_open(file) else file)
         try:
-            frame = oriented(_read_frame(name, raw, layout, blanks, ignored), transpose)
+            frame = oriented(_read_frame(file, name, layout, blanks, ignored), transpose)
         except ValueError as error:
             raise ValueError(f"Cannot read {name}. {error}") from error
         return ignored.drop_from(frame)
@@ -85,7 +85,7 @@ def read_table(
 def names_several_files(sources: Sequence[Any]) -> bool:
     if len(sources) != 1:
         return True
-    return not hasattr(sources[0], "read") and sources[0] != "-" and Path(sources[0]).expanduser().is_dir()
+    return not _is_open(sources[0]) and sources[0] != "-" and Path(sources[0]).expanduser().is_dir()
 
 
 @dataclass(frozen=True)
@@ -121,11 +121,11 @@ class _Ignored:
             raise unknown_column(min(unknown), list(self.seen))
 
 
-def _read_frame(name: str, raw: bytes, given: _Layout, missing: Collection[str], ignored: _Ignored) -> pd.DataFrame:
+def _read_frame(file: Any, name: str, given: _Layout, missing: Collection[str], ignored: _Ignored) -> pd.DataFrame:
     # These load Arrow and the parsers, which fitting a table that is already in memory does not need.
     from expx.io import formats, labelled, layout, parsing, totals, workbooks
 
-    suffix, raw = formats.unpack(name, raw)
+    suffix, raw = formats.unpack(name, _read_bytes(file))
     if suffix in formats.TYPED_READERS or suffix in labelled.LABELLED_READERS:
         if any(option not in (None, []) for option in vars(given).values()):
             raise ValueError("Its format fixes its layout, so only --missing, --ignore and --transpose apply to it.")
@@ -136,6 +136,7 @@ def _read_frame(name: str, raw: bytes, given: _Layout, missing: Collection[str],
         grid = workbooks.workbook_grid(raw, sheet=given.sheet)
     else:
         grid = formats.text_grid(raw, encoding=given.encoding, separator=given.separator)
+    del raw
     grid = grid.without(given.skip_rows)
     names, rows = layout.find_table(grid, header_row=given.header_row, last_row=given.last_row, missing=missing)
     names = {at: name for at, name in names.items() if ignored.keeps(name)}
@@ -149,12 +150,16 @@ def _several(items: Any) -> list[Any]:
     return [items] if isinstance(items, str | int | float) else list(items or ())
 
 
-def _read_bytes(source: FilePath | IO[Any]) -> tuple[str, bytes]:
+def _is_open(source: Any) -> bool:
+    return hasattr(source, "read")
+
+
+def _read_bytes(source: Any) -> bytes:
     if source == "-":
-        return "standard input", sys.stdin.buffer.read()
-    if hasattr(source, "read"):
+        return sys.stdin.buffer.read()
+    if _is_open(source):
         content = source.read()
-        return str(getattr(source, "name", "the file")), content.encode() if isinstance(content, str) else content
+        return content.encode() if isinstance(content, str) else content
     path = Path(source).expanduser()
     require_memory(path.stat().st_size, f"Reading {path}")
-    return str(source), path.read_bytes()
+    return path.read_bytes()

@@ -89,7 +89,7 @@ def _level_names(groups: list[str], members: list[str], *, is_sure: bool) -> Seq
     has_fields = are_fields(groups) or are_fields(members)
     if max(len(set(groups)), len(set(members))) < len(pairs):
         return pairs if is_text or has_fields or is_sure else None
-    if has_fields and (is_text or is_sure) and min(len(set(groups)), len(set(members))) == 1:
+    if has_fields and (is_sure or (is_text and len(pairs) > 1)) and min(len(set(groups)), len(set(members))) == 1:
         return members if len(set(groups)) == 1 and (len(pairs) > 1 or are_fields(groups)) else groups
     return None
 
@@ -112,10 +112,13 @@ def _questions_and_items(grid: Grid, top: list[list[str]], at: int, body: Body) 
     upper, lower = pick(top[at], body.used), pick(top[at + 1], body.used)
     if not upper[0] or lower[0] or not all(above or below for above, below in zip(upper, lower, strict=True)):
         return None
-    is_marked = any(cell.lower() in _NO_ITEM[1:] for cell in lower)
-    items = [(position, cell) for position, above, cell in zip(body.used, upper, lower, strict=True) if not above]
-    are_names = items and not any(_is_value(cell) or cell in body.columns[position] for position, cell in items)
-    if not is_marked and not (are_names and sum(map(bool, upper)) > 1 and not body.n_numbers(top[at + 1])):
+    is_new = [
+        bool(cell) and cell not in body.columns[position] for position, cell in zip(body.used, lower, strict=True)
+    ]
+    is_marked = any(new and cell.lower() in _NO_ITEM for new, cell in zip(is_new, lower, strict=True))
+    items = [new and not _is_value(cell) for new, above, cell in zip(is_new, upper, lower, strict=True) if not above]
+    are_names = len(upper) - 1 > len(items) > 0 and all(items)
+    if not is_marked and (not are_names or body.n_numbers(top[at + 1])):
         return None
     upper, lower = _two_rows(grid, at)
     names = [

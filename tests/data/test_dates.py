@@ -20,6 +20,7 @@ def times_of(cells, name="when"):
     "form",
     [
         *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d.%m.%y", "%m/%d/%Y", "%d/%m/%Y", "%m/%d/%y", "%d-%m-%y", "%y-%m-%d"),
+        *("%Y. %m. %d.", "%d. %m. %Y"),
         *("%d-%b-%y", "%d%b%Y", "%b %d, %Y", "%A, %B %d, %Y", "%d. %B %Y", "%Y-%b-%d", "%Y年%m月%d日", "%Y%m%d 00:00"),
     ],
 )

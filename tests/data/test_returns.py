@@ -58,8 +58,8 @@ def test_rows_are_put_in_order_and_keep_their_labels():
 
 
 def test_dates_that_cannot_be_ordered_are_named():
-    frame = pd.DataFrame({"date": ["3 janv. 2024", "2 janv. 2024", "1 janv. 2024"], "a": [1.0, 2.0, 4.0]})
-    with pytest.warns(DataWarning, match="order of the dates in 'date' cannot be told"):
+    frame = pd.DataFrame({"jour": ["3 janv. 2024", "2 janv. 2024", "1 janv. 2024"], "a": [1.0, 2.0, 4.0]})
+    with pytest.warns(DataWarning, match="order of the dates in 'jour' cannot be told"):
         assert to_returns(frame, "simple")["a"].tolist() == [1, 1]
 
 
@@ -94,8 +94,24 @@ def test_long_frames():
     assert_returns_of(PRICES.set_axis(range(10_001, 10_006), axis=1), to_returns(numbered))
 
 
+def test_a_row_for_each_field():
+    melted = long(PRICES).melt(["Date", "Ticker"])
+    assert_returns_of(PRICES, to_returns(melted))
+    assert_returns_of(by_field(PRICES)["Low"], to_returns(melted, price="Low"))
+
+
+def test_dates_in_parts():
+    months = pd.date_range("2001-01-01", periods=len(PRICES), freq="MS")
+    for parts in ({"Year": months.year, "Month": months.month}, {"period": 100 * months.year + months.month}):
+        assert_returns_of(PRICES, to_returns(PRICES.reset_index(drop=True).assign(**parts)[::-1]))
+
+
 def test_long_frames_that_need_a_word():
     rows = long(PRICES)
+    with pytest.raises(ValueError, match="dates repeat and are out of order"):
+        to_returns(rows.sort_values("Ticker")[["Date", "Close"]])
+    with pytest.warns(DataWarning, match=r"dates repeat.*several instruments"):
+        to_returns(rows[["Date", "Close"]])
     with pytest.warns(DataWarning) as caught:
         as_table(rows)
     assert "several instruments, named in column 'Ticker'. Convert" in str(caught[-1].message)

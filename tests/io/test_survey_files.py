@@ -62,3 +62,9 @@ def test_stata_with_declared_and_undeclared_codes(tmp_path):
         found = read_table(tmp_path / "t.dta")
     assert found.isna().sum().tolist() == [5, 5, 5, 0, 0]
     assert all(found[name].dtype == pd.CategoricalDtype(LEVELS, ordered=True) for name in labels)
+
+
+def test_a_first_answer_is_not_taken_for_a_header():
+    frame = CODES.assign(outcome=np.resize(["Response", "None"], len(CODES))).astype({"Q1": float})
+    frame.loc[0, "Q1"] = np.nan
+    pd.testing.assert_frame_equal(read_table(io.StringIO(frame.to_csv(index=False))), frame)
