@@ -1,6 +1,6 @@
 """What the pictures share: their Axes, their legends, and text that is never read as mathematics."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -8,12 +8,12 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from graphs.plot._names import short_names
 from graphs.plot.colours import NEUTRAL, label_colours
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 INK = "#22262a"
 
-_LONGEST_NAME = 28
 _MOST_LEGEND_ROWS = 20
 
 
@@ -24,12 +24,6 @@ def axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
     import matplotlib.pyplot as plt  # Importing pyplot picks a back end, so callers with their own Axes are spared.
 
     return plt.subplots(figsize=size, layout="compressed")[1]
-
-
-def shorten(name: Hashable) -> str:
-    """A name on one line. A long one loses its middle, as related names tend to differ at an end."""
-    text, half = " ".join(str(name).split()), _LONGEST_NAME // 2
-    return text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
 
 
 def add_legend(ax: Axes, entries: Iterable[tuple[Artist, str]], **options: Any) -> None:
@@ -52,13 +46,14 @@ def colour_nodes(labels: pd.Series, *, are_clusters: bool) -> tuple[list[str], d
     return [colours.get(label, NEUTRAL) for label in labels], key
 
 
-def add_key(ax: Axes, key: Mapping[str, str], **options: Any) -> None:
-    """A legend of node colours."""
-    rows = [(shorten(name), colour) for name, colour in key.items()]
+def add_key(ax: Axes, key: Mapping[str, str], edges: Iterable[tuple[Artist, str]] = ()) -> None:
+    """A legend beside the Axes, of node colours if there are several, and then of `edges`."""
+    rows = list(zip(short_names(key), key.values(), strict=True)) if len(key) > 1 else []
     if len(rows) > _MOST_LEGEND_ROWS + 1:
         rows[_MOST_LEGEND_ROWS:] = [(f"and {len(rows) - _MOST_LEGEND_ROWS} more", "none")]
-    entries = [(Line2D([], [], marker="o", linestyle="", color=colour), name) for name, colour in rows]
-    add_legend(ax, entries, handletextpad=0.2, **options)
+    entries = [*((Line2D([], [], marker="o", linestyle="", color=colour), name) for name, colour in rows), *edges]
+    if entries:
+        add_legend(ax, entries, handletextpad=0.5, loc="center left", bbox_to_anchor=(1, 0.5))
 
 
 def width_in_points(ax: Axes) -> float:

@@ -2,17 +2,20 @@
 
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import PowerNorm, to_rgba_array
-from matplotlib.patches import Rectangle
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm, to_rgba_array
+from matplotlib.patches import Patch, Rectangle
 from scipy import sparse
 
 from graphs._checks import RandomState
 from graphs.clustering import cluster
 from graphs.inputs import GraphLike, as_adjacency, labels_for
-from graphs.plot._canvas import INK, LITERAL, add_key, axes, colour_nodes, shorten, width_in_points
+from graphs.plot._canvas import INK, LITERAL, add_key, axes, colour_nodes, width_in_points
+from graphs.plot._edges import EDGE_STYLES, kinds_to_explain, with_kinds
+from graphs.plot._names import short_names
 
 _MOST_CELLS = 460
 _SMALLEST_TEXT = 5.0
@@ -27,7 +30,7 @@ def adjacency(
     ax: Axes | None = None,
     random_state: RandomState = 0,
 ) -> Axes:
-    """Draw the sizes of the weights as a matrix, ordered by cluster, with a box around each cluster.
+    """Draw the weights as a matrix, coloured by kind and ordered by cluster, with a box around each cluster.
 
     Strips along two sides give each node's label, or else its cluster, in the colours of `network`.
     """
@@ -45,7 +48,13 @@ def adjacency(
     ax = axes(ax, (8.5, 7))
     low, high, strip = -0.5, size - 0.5, 0.025 * size
     norm = PowerNorm(0.5, 0, np.quantile(weights.data, 0.98) if weights.nnz else 1)
-    image = ax.imshow(_cells(weights), "Greys", norm, extent=(low, high, high, low), interpolation="nearest")
+    drawn, strongest = with_kinds(graph), _cells(weights)
+    placing: dict[str, Any] = {"norm": norm, "extent": (low, high, high, low), "interpolation": "nearest"}
+    image = ax.imshow(strongest, _shades("positive"), **placing)
+    kinds = kinds_to_explain(drawn)
+    for kind in (kind for kind in kinds if kind != "positive"):
+        cells = _cells(_of_kind(drawn, kind)[order][:, order])
+        ax.imshow(np.ma.masked_where((cells == 0) | (cells < strongest), cells), _shades(kind), **placing)
     ribbon = to_rgba_array(colours)[order]
     ax.imshow(ribbon[None], extent=(low, high, low - 0.3 * strip, low - 1.3 * strip), interpolation="nearest")
     ax.imshow(ribbon[:, None], extent=(low - 1.3 * strip, low - 0.3 * strip, high, low), interpolation="nearest")
@@ -57,7 +66,7 @@ def adjacency(
 
     text_size = min(0.75 * width_in_points(ax) / size, 9)
     if text_size >= _SMALLEST_TEXT:
-        names = [shorten(matrix.nodes[index]) for index in order]
+        names = short_names(matrix.nodes[index] for index in order)
         ax.set_xticks(range(size), names, rotation=90, fontsize=text_size, **LITERAL)
         ax.set_yticks(range(size), names, fontsize=text_size, **LITERAL)
         ax.tick_params(length=0, labeltop=True, labelbottom=False)
@@ -66,9 +75,19 @@ def adjacency(
         ax.figure.colorbar(image, cax=scale, orientation="horizontal", extend="max").set_label("weight", size="small")
         scale.locator_params(nbins=4)
         scale.tick_params(labelsize="small")
-    if legend and len(key) > 1:
-        add_key(ax, key, loc="center left", bbox_to_anchor=(1, 0.5))
+    if legend:
+        add_key(ax, key, [(Patch(color=EDGE_STYLES[kind].colour), kind) for kind in kinds])
     return ax
+
+
+def _shades(kind: str) -> LinearSegmentedColormap:
+    return LinearSegmentedColormap.from_list(kind, ["white", EDGE_STYLES[kind].colour])
+
+
+def _of_kind(graph: nx.Graph, kind: str) -> sparse.csr_array:
+    chosen = nx.create_empty_copy(graph)
+    chosen.add_edges_from(edge for edge in graph.edges(data=True) if edge[2]["kind"] == kind)
+    return abs(nx.to_scipy_sparse_array(chosen))
 
 
 def _cells(weights: sparse.csr_array) -> np.ndarray:

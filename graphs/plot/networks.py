@@ -6,22 +6,19 @@ from typing import Any
 import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
-from matplotlib.colors import to_rgba_array
 from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Bbox
 from scipy.spatial import KDTree
 
 from graphs._checks import RandomState
-from graphs.clustering import cluster
-from graphs.inputs import GraphLike, labels_for, to_networkx
-from graphs.plot._canvas import INK, LITERAL, add_key, axes, colour_nodes, shorten, width_in_points
-from graphs.plot.positions import layout
+from graphs.inputs import GraphLike, labels_for
+from graphs.plot._canvas import INK, LITERAL, add_key, axes, colour_nodes, width_in_points
+from graphs.plot._edges import draw_edges, edge_key, kinds_to_explain, with_kinds
+from graphs.plot._names import node_labels
+from graphs.plot.positions import joined_clusters, layout
 
 _MOST_NODES_NAMED = 120
 _MOST_CLUSTERS_NAMED = 20
-_MOST_INK = 250
-_EDGE_COLOUR = "#56606b"
 _SIDES = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))
 
 
@@ -36,18 +33,18 @@ def network(
     ax: Axes | None = None,
     random_state: RandomState = 0,
 ) -> Axes:
-    """Draw a network with its clusters apart. Strong edges are heavy and negative ones dashed.
+    """Draw a network with its clusters apart. Strong edges are heavy, negative ones dashed and curved ones bent.
 
     Nodes are coloured by `labels`, such as known sectors, or else by cluster. Labels never move a node, so the picture
     shows how well the graph agrees with them. `clusters` and `positions` replace `graphs.cluster` and `layout`.
     By default a small graph shows every name that fits and a large one names each cluster's best connected node;
     `names=True` shows all and `names=False` none.
     """
-    drawn = to_networkx(graph)
+    drawn = with_kinds(graph)
     nodes = list(drawn)
     if not nodes:
         raise ValueError("The graph has no nodes to draw.")
-    groups = labels_for(nodes, cluster(graph, random_state=random_state) if clusters is None else clusters)
+    groups = labels_for(nodes, joined_clusters(graph, random_state) if clusters is None else clusters)
     colours, key = colour_nodes(groups if labels is None else labels_for(nodes, labels), are_clusters=labels is None)
     positions = layout(drawn, groups) if positions is None else positions
     if missing := [node for node in nodes if node not in positions]:
@@ -63,40 +60,21 @@ def network(
     ax.set_axis_off()
     spacing = np.median(KDTree(points).query(points, k=2)[0][:, 1]) / extent * width_in_points(ax)
     diameter = float(np.clip(spacing * (0.35 if is_small else 0.55), 1.5, 13))
-    _draw_edges(ax, drawn, dict(zip(nodes, points, strict=True)), diameter)
+    draw_edges(ax, drawn, dict(zip(nodes, points, strict=True)), max(diameter / 13, 0.3))
     ax.scatter(points[:, 0], points[:, 1], diameter**2, colours, edgecolors="white", linewidths=diameter / 14, zorder=2)
-    if legend and len(key) > 1:
-        add_key(ax, key, loc="center left", bbox_to_anchor=(1, 0.5))
+    if legend:
+        add_key(ax, key, edge_key(kinds_to_explain(drawn)))
 
     if names is not False:
         order = np.argsort([-drawn.degree(node) for node in nodes], kind="stable")
         if not (names or is_small):
             ranked = groups.iloc[order]
             order = order[~ranked.duplicated() & ranked.duplicated(keep=False)][:_MOST_CLUSTERS_NAMED]
-        named = {index: shorten(nodes[index]) for index in order}
+        short = node_labels(nodes)
+        named = {index: short[index] for index in order}
         neighbours = nx.to_scipy_sparse_array(drawn, weight=None, format="lil").rows
         _write_names(ax, named, points, neighbours, diameter, keep_all=bool(names), may_cover_nodes=not is_small)
     return ax
-
-
-def _draw_edges(ax: Axes, graph: nx.Graph, positions: Mapping[Hashable, np.ndarray], diameter: float) -> None:
-    edges = sorted(graph.edges(data=True), key=lambda edge: abs(edge[2]["weight"]))
-    if not edges:
-        return
-    weights = np.array([abs(values["weight"]) for _, _, values in edges])
-    strength = np.minimum(weights / np.quantile(weights, 0.95), 1)
-    # The more edges there are, the fainter they are, the weak ones most of all, or they would merge into one grey mass.
-    faintest = np.clip(6 / np.sqrt(len(edges)), 0.03, 0.4)
-    opacity = faintest + (0.75 - faintest) * strength**2
-    opacity *= min(1.0, np.sqrt(_MOST_INK / opacity.sum()))
-    lines = LineCollection(
-        [(positions[one], positions[other]) for one, other, _ in edges],
-        colors=to_rgba_array(_EDGE_COLOUR, alpha=opacity),
-        linewidths=(0.4 + 1.3 * strength) * max(diameter / 13, 0.3),
-        linestyles=["--" if values["weight"] < 0 or values.get("sign") == -1 else "-" for _, _, values in edges],
-        zorder=1,
-    )
-    ax.add_collection(lines)
 
 
 def _write_names(
@@ -127,7 +105,7 @@ def _write_names(
         style["bbox"] = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.85}
     for index, name in names.items():
         text = ax.annotate(name, points[index], (0, 0), textcoords="offset points", ha="center", va="center", **style)
-        text.set(fontsize=size, in_layout=False)
+        text.set(fontsize=size, in_layout=False, linespacing=1.0)
         half = np.asarray(text.get_window_extent().size) / 2
         offsets = [side * (half + radius / np.hypot(*side) + pixels) for side in np.array(_SIDES)]
         boxes = [Bbox([centres[index] + offset - half, centres[index] + offset + half]) for offset in offsets]

@@ -20,6 +20,7 @@ from graphs.inputs import GraphLike, as_adjacency, labels_for
 _MOST_NODES_FREE = 120
 _MOST_NODES_ARRANGED = 600
 _BETWEEN_CLUSTERS = 1.6
+_SHORT_EDGES_PER_NODE = 2
 _DISC_GAP = 1.1
 _GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
 
@@ -34,12 +35,24 @@ def layout(graph: GraphLike, clusters: Any = None, *, random_state: RandomState 
     adjacency = as_adjacency(graph)
     if not adjacency.nodes:
         return {}
-    clusters = cluster(graph, random_state=random_state) if clusters is None else clusters
+    clusters = joined_clusters(graph, random_state) if clusters is None else clusters
     groups = pd.factorize(labels_for(adjacency.nodes, clusters), use_na_sentinel=False)[0]
     weights = abs(adjacency.weights)
     points = _free(weights, groups) if len(groups) <= _MOST_NODES_FREE else _in_discs(weights, groups)
     points -= (points.min(axis=0) + points.max(axis=0)) / 2
     return dict(zip(adjacency.nodes, points / (np.abs(points).max() or 1.0), strict=True))
+
+
+def joined_clusters(graph: GraphLike, random_state: RandomState = 0) -> pd.Series:
+    """`graphs.cluster`, with the nodes of a cluster that holds no edge each left alone.
+
+    A model's clusters come from the scores of all pairs, and even the scores of pure noise have some.
+    """
+    clusters = cluster(graph, random_state=random_state)
+    labels, edges = clusters.to_numpy(), as_adjacency(graph).weights.tocoo()
+    is_joined = np.isin(labels, labels[edges.row][labels[edges.row] == labels[edges.col]])
+    clusters[:] = np.unique(np.where(is_joined, labels, len(labels) + np.arange(len(labels))), return_inverse=True)[1]
+    return clusters
 
 
 def _free(weights: sparse.csr_array, groups: np.ndarray) -> np.ndarray:
@@ -75,7 +88,9 @@ def _by_path_length(weights: sparse.csr_array, groups: np.ndarray) -> np.ndarray
     if size < 3 or weights.nnz == 0:
         return _sunflower(size)
     edges = weights.tocoo()
-    lengths = np.clip(np.sqrt(np.median(edges.data) / edges.data), 0.7, 2.0)
+    # In a dense graph all nodes are two weak edges apart, so only the strongest few for each node may be short.
+    backbone = np.sort(edges.data)[-2 * _SHORT_EDGES_PER_NODE * size :]
+    lengths = np.clip(np.sqrt(np.median(backbone) / edges.data), 0.7, 2.0) * np.maximum(backbone[0] / edges.data, 1)
     lengths *= np.where(groups[edges.row] == groups[edges.col], 1.0, _BETWEEN_CLUSTERS)
     distances = shortest_path(sparse.csr_array((lengths, (edges.row, edges.col)), weights.shape), directed=False)
     reachable = np.isfinite(distances)

@@ -119,3 +119,45 @@ def test_bad_input_is_explained(ax):
         graphs.plot.network(nx.path_graph("ab"), {"x": 0, "y": 1}, ax=ax)
     with pytest.raises(TypeError, match="RocCurve objects, not PrecisionRecallCurve"):
         graphs.plot.roc(graphs.precision_recall(graphs.chain(3), graphs.chain(3)), ax=ax)
+
+
+SIGNED = pd.DataFrame({"source": list("abc"), "target": list("bcd"), "weight": [0.2, 0.3, 0.4], "sign": [1, -1, 0]})
+
+
+def test_kinds_of_edge_differ_in_colour_and_in_line_and_have_a_legend(ax):
+    lines = graphs.plot.network(SIGNED, clusters=[0] * 4, ax=ax).collections[0]
+    assert len({to_hex(colour) for colour in lines.get_colors()}) == 3
+    assert [dashes is not None for _, dashes in lines.get_linestyles()] == [False, True, False]
+    assert [len(segment) > 2 for segment in lines.get_segments()] == [False, False, True]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["positive", "negative", "curved"]
+
+
+def test_the_matrix_colours_each_kind_of_edge(ax):
+    _, negative, curved, *_ = graphs.plot.adjacency(SIGNED, clusters=[0] * 4, ax=ax).images
+    assert np.argwhere(~negative.get_array().mask).tolist() == [[1, 2], [2, 1]]
+    assert np.argwhere(~curved.get_array().mask).tolist() == [[2, 3], [3, 2]]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["positive", "negative", "curved"]
+
+
+def test_a_cluster_with_no_edge_is_not_coloured(model, ax):
+    graphs.plot.network(model, ax=ax)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["cluster 0", "alone", "negative"]
+
+
+def test_weak_edges_do_not_scramble_a_dense_graph():
+    rng, blocks = np.random.default_rng(0), np.arange(30) // 6
+    weights = np.where(blocks[:, None] == blocks, 0.2, 0.04 * (rng.random((30, 30)) < 0.3)) * rng.uniform(
+        0.5, 1.5, (30, 30)
+    )
+    points = np.array(list(graphs.plot.layout(weights, np.zeros(30)).values()))
+    assert (blocks[cdist(points, points).argsort(axis=1)[:, 1]] == blocks).all()
+
+
+@pytest.mark.parametrize("draw", [graphs.plot.network, graphs.plot.adjacency])
+def test_long_names_that_are_alike_get_different_labels(draw, ax):
+    names = [
+        f"Satisfaction with the {a} of the service, as told to the {b} at a later visit" for a in "xy" for b in "uv"
+    ]
+    draw(nx.path_graph(names), names, ax=ax)
+    for texts in (ax.get_legend().get_texts(), ax.texts or ax.get_yticklabels()):
+        assert len({text.get_text() for text in texts}) == 4

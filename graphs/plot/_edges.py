@@ -1,0 +1,113 @@
+"""How each kind of edge looks. Kinds differ in line as well as in colour, so that they survive a grey print."""
+
+from collections.abc import Collection, Hashable, Mapping
+from typing import Any, NamedTuple
+
+import networkx as nx
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.lines import Line2D
+from matplotlib.path import Path
+
+from graphs.inputs import GraphLike, to_networkx
+
+
+class EdgeStyle(NamedTuple):
+    """`dashes` are in line widths. `bend` is how far the middle of an edge stands aside, as a share of its length."""
+
+    colour: str
+    dashes: tuple[float, ...] = ()
+    bend: float = 0.0
+
+
+EDGE_STYLES = {
+    "positive": EdgeStyle("#3f4b57"),
+    "negative": EdgeStyle("#cf3f1a", dashes=(3.5, 2.0)),
+    "curved": EdgeStyle("#8a3ffc", bend=0.13),
+    "categorical": EdgeStyle("#00887a", dashes=(1.0, 1.6)),
+}
+_MOST_INK = 250
+_ARC_POINTS = 13
+
+
+def with_kinds(graph: GraphLike) -> nx.Graph:
+    """The graph for networkx, with a key of `EDGE_STYLES` as the `kind` of each edge."""
+    drawn = to_networkx(graph)
+    unordered = unordered_nodes(graph)
+    for one, other, values in drawn.edges(data=True):
+        sign = -1 if values["weight"] < 0 else values.get("sign", 1)
+        values["kind"] = edge_kind(sign, one in unordered or other in unordered)
+    return drawn
+
+
+def unordered_nodes(graph: GraphLike) -> set[Hashable]:
+    """The nodes that a fitted model knows to be categories."""
+    columns = getattr(getattr(graph, "schema_", None), "columns", ())
+    return {column.name for column in columns if column.kind == "categorical"}
+
+
+def edge_kind(sign: Any, has_unordered_end: bool) -> str:
+    return "categorical" if has_unordered_end else {-1: "negative", 0: "curved"}.get(sign, "positive")
+
+
+def kinds_to_explain(graph: nx.Graph) -> list[str]:
+    """The kinds for a legend. A graph of plain weights needs none."""
+    present = {values["kind"] for *_, values in graph.edges(data=True)}
+    is_signed = present != {"positive"} or any(sign is not None for *_, sign in graph.edges(data="sign"))
+    return [kind for kind in EDGE_STYLES if kind in present and is_signed]
+
+
+def prominence(weights: np.ndarray, n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each edge's strength from 0 to 1, which sets its width, and its opacity.
+
+    The more edges there are, in all and for each node, the fainter are the weak ones, or they would hide the strong.
+    """
+    if not len(weights):
+        return np.empty(0), np.empty(0)
+    strength = np.minimum(weights / (np.quantile(weights, 0.95) or 1.0), 1)
+    faintest = np.clip(min(6 / np.sqrt(len(weights)), 0.7 * n_nodes / len(weights)), 0.05, 0.55)
+    opacity = faintest + (0.9 - faintest) * strength**1.5
+    return strength, opacity * min(1.0, np.sqrt(_MOST_INK / opacity.sum()))
+
+
+def draw_edges(ax: Axes, graph: nx.Graph, positions: Mapping[Hashable, np.ndarray], scale: float) -> None:
+    """Draw the edges of a graph from `with_kinds`, the strongest on top. `scale` multiplies their widths."""
+    edges = sorted(graph.edges(data=True), key=lambda edge: abs(edge[2]["weight"]))
+    if not edges:
+        return
+    weights = np.array([abs(values["weight"]) for *_, values in edges])
+    strength, opacity = prominence(weights, len(graph))
+    styles = [EDGE_STYLES[values["kind"]] for *_, values in edges]
+    lines = LineCollection(
+        [_arc(positions[edge[0]], positions[edge[1]], style.bend) for edge, style in zip(edges, styles, strict=True)],
+        colors=to_rgba_array([style.colour for style in styles], alpha=opacity),
+        linewidths=(0.5 + (1.9 if np.ptp(weights) else 0.9) * strength) * scale,
+        linestyles=[_linestyle(style) for style in styles],
+        zorder=1,
+    )
+    ax.add_collection(lines)
+
+
+def edge_key(kinds: Collection[str]) -> list[tuple[Artist, str]]:
+    """Legend rows that show a sample of each kind."""
+    return [(_sample(EDGE_STYLES[kind]), kind) for kind in kinds]
+
+
+def _sample(style: EdgeStyle) -> Line2D:
+    if not style.bend:
+        return Line2D([], [], color=style.colour, linestyle=_linestyle(style), linewidth=1.6)
+    arc = Path(_arc(np.array([-1, -0.2]), np.array([1, -0.2]), 1.5 * style.bend))
+    look: dict[str, Any] = {"markersize": 17, "markerfacecolor": "none", "markeredgewidth": 1.6}
+    return Line2D([], [], color=style.colour, linestyle="", marker=arc, **look)
+
+
+def _linestyle(style: EdgeStyle) -> Any:
+    return (0, style.dashes) if style.dashes else "-"
+
+
+def _arc(start: np.ndarray, end: np.ndarray, bend: float) -> np.ndarray:
+    along, (right, up) = np.linspace(0, 1, _ARC_POINTS if bend else 2)[:, None], end - start
+    return np.asarray(start + along * (end - start) + 4 * bend * along * (1 - along) * [-up, right])
