@@ -8,6 +8,7 @@ import click
 
 from expx.cli import options, tables
 from expx.cli.console import counted, interruptibly, one_line, warnings_so_far
+from expx.cli.labels import node_groups, read_labels
 from expx.cli.models import MODEL_FILE, MODELS, configure, model_options, new_estimator
 from expx.cli.outputs import new_figure, results_folder
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 FILES = (MODEL_FILE, "edges.csv", "clusters.csv", "graph.graphml", "graph.png", "report.html")
 MISSING_LETTERS = "The font of graph.png lacks some letters of the column names. report.html shows them."
 EDGES_SHOWN = 5
+PRINT_DOTS_PER_INCH = 200
 DEMO_GRID, DEMO_ROWS = (4, 5), 1000
 
 
@@ -26,6 +28,12 @@ DEMO_GRID, DEMO_ROWS = (4, 5), 1000
 @model_options
 @click.option("--weights", metavar="COLUMN", help="The column that holds row weights.")
 @click.option("--n-clusters", type=options.COUNT, metavar="N", help="The number of clusters; found if not given.")
+@click.option(
+    "--labels",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="A table of column names and their groups, by which to colour the pictures.",
+)
 @click.option("--pictures/--no-pictures", default=True, help="Whether to write graph.png and report.html.")
 @options.together(options.seed, options.jobs, options.device, options.scheduler)
 @tables.table
@@ -35,6 +43,7 @@ def fit(
     model: str,
     weights: str | None,
     n_clusters: int | None,
+    labels: Path | None,
     pictures: bool,
     **settings: Any,
 ) -> None:
@@ -47,8 +56,11 @@ def fit(
     """
     if model == "red" and n_clusters is not None:
         raise click.UsageError("--n-clusters does not apply to --model red.")
-    with results_folder(out, FILES, source.paths) as staging:
+    if labels is not None and (model == "red" or not pictures):
+        raise click.UsageError("--labels colours the pictures of a graph, and this fit draws none.")
+    with results_folder(out, FILES, [*source.paths, *([labels.expanduser()] if labels else [])]) as staging:
         frame, row_weights = source.read(weights)
+        groups = None if labels is None else read_labels(labels, frame.columns)
         if n_clusters is not None and n_clusters > frame.shape[1]:
             raise click.UsageError(f"--n-clusters is {n_clusters}, but the table has only {frame.shape[1]} columns.")
         estimator = configure(new_estimator(model), settings, refuse_as=f"--model {model}")
@@ -60,10 +72,17 @@ def fit(
             estimator.save(staging / MODEL_FILE)
             summary = _describe_red(estimator, frame)
         else:
-            clusters = _write(estimator, frame, staging, source.title, n_clusters, pictures)
+            clusters = _write_results(estimator, staging, n_clusters)
+            if pictures:
+                page = {
+                    "title": source.title,
+                    "sample_weight": row_weights,
+                    "preparation": _preparation(source, weights),
+                }
+                _write_pictures(estimator, frame, staging, clusters, groups, **page)
             summary = _describe_graph(estimator, frame, clusters)
-        written = [name for name in FILES if (staging / name).exists()]
-    click.echo(f"{summary}\nWrote {', '.join(written)} to {out}")
+        written = _written(staging)
+    click.echo(f"{summary}\nWrote {written} to {out}")
 
 
 @click.command()
@@ -102,18 +121,25 @@ def demo(out: Path | None, random_state: int, n_jobs: int | None) -> None:
         click.echo("Add --out DIR to see the graph and the report.")
         return
     with results_folder(out, FILES) as staging:
-        _write(models[0], frame, staging, "a simulated table", None, pictures=True)
-    click.echo(f"Wrote {', '.join(FILES)} to {out}")
+        _write_pictures(models[0], frame, staging, _write_results(models[0], staging), title="a simulated table")
+        written = _written(staging)
+    click.echo(f"Wrote {written} to {out}")
 
 
-def _write(
-    model: Any, frame: "pd.DataFrame", folder: Path, title: str, n_clusters: int | None, pictures: bool
-) -> "pd.Series":
-    """Write the files of a fitted graph estimator, and return its clusters."""
+def _written(folder: Path) -> str:
+    return ", ".join(name for name in FILES if (folder / name).exists())
+
+
+def _write_results(model: Any, folder: Path, n_clusters: int | None = None) -> "pd.Series":
+    """Write the model and the tables of a fitted graph estimator, and return its clusters."""
     import graphs
     from expx.io import write_csv
+    from graphs.plot.positions import joined_clusters
 
-    clusters = interruptibly(graphs.cluster, model, n_clusters=n_clusters, random_state=model.random_state)
+    if n_clusters is None:
+        clusters = interruptibly(joined_clusters, model, model.random_state)
+    else:
+        clusters = interruptibly(graphs.cluster, model, n_clusters=n_clusters, random_state=model.random_state)
     model.save(folder / MODEL_FILE)
     write_csv(model.edges_, folder / "edges.csv")
     write_csv(clusters.rename_axis("column").reset_index(), folder / "clusters.csv")
@@ -121,25 +147,51 @@ def _write(
         graphs.write_graphml(model.graph_, folder / "graph.graphml", clusters=clusters)
     except ValueError as error:  # A name that XML cannot hold is no reason to lose the fit.
         warnings.warn(f"graph.graphml was not written. {error}", stacklevel=1)
-    if pictures:
-        from expx.report import write_report
-
-        positions = interruptibly(graphs.plot.layout, model.graph_, clusters)
-        notes = warnings_so_far()
-        write_report(
-            model, frame, folder / "report.html", title=title, clusters=clusters, positions=positions, notes=notes
-        )
-        _draw(model, clusters, positions, folder / "graph.png")
     return clusters
 
 
-def _draw(model: Any, clusters: "pd.Series", positions: Any, path: Path) -> None:
+def _preparation(source: tables.Source, weights: str | None) -> list[str]:
+    """What the options did to the table before the fit, as sentences for the report."""
+    said, pricing = [], source.pricing
+    if source.returns is not None:
+        prices = f"the prices in {pricing['price']}" if pricing["price"] else "the prices"
+        period = f" at the end of each period of {pricing['resample']}" if pricing["resample"] else ""
+        nights = ", without those that span a night" if pricing["drop_nights"] else ""
+        said.append(f"The rows are {source.returns} returns of {prices}{period}{nights}.")
+    if source.reading["ignore"]:
+        said.append(f"Left out on request: {', '.join(source.reading['ignore'])}.")
+    if weights is not None:
+        said.append(f"The column {weights} holds the row weights.")
+    return said
+
+
+def _write_pictures(
+    model: Any,
+    frame: "pd.DataFrame",
+    folder: Path,
+    clusters: "pd.Series",
+    groups: dict[str, str] | None = None,
+    **page: Any,
+) -> None:
+    """Write the report and the picture of the network, on one layout."""
+    from expx.report import write_report
+    from graphs.plot.positions import joined_clusters, layout
+
+    if not len(model.edges_):
+        clusters = joined_clusters(model)  # Each column alone, even under --n-clusters.
+    labels = None if groups is None else node_groups(groups, model.graph_)
+    look = {"labels": labels, "clusters": clusters, "positions": interruptibly(layout, model.graph_, clusters)}
+    interruptibly(write_report, model, frame, folder / "report.html", notes=warnings_so_far(), **look, **page)
+    _draw(model, folder / "graph.png", look)
+
+
+def _draw(model: Any, path: Path, look: dict[str, Any]) -> None:
     from graphs.plot import network
 
-    figure = new_figure(8, 6.5) if len(clusters) <= 50 else new_figure(11, 9)
+    figure = new_figure(8.5, 6.5) if len(model.graph_) <= 20 else new_figure(11, 9)
     with warnings.catch_warnings(record=True) as caught:
-        network(model.graph_, clusters=clusters, positions=positions, ax=figure.add_subplot())
-        figure.savefig(path)
+        network(model, ax=figure.add_subplot(), **look)
+        figure.savefig(path, dpi=PRINT_DOTS_PER_INCH)
     for message in (str(warning.message) for warning in caught):
         # Matplotlib warns of each letter by itself, which would bury the summary.
         warnings.warn(MISSING_LETTERS if message.startswith("Glyph") else message, stacklevel=1)
@@ -150,15 +202,19 @@ def _heading(model: Any, frame: "pd.DataFrame") -> str:
 
 
 def _describe_graph(model: Any, frame: "pd.DataFrame", clusters: "pd.Series") -> str:
-    from expx.report import SIGNS
+    from expx.report.contents import edge_kinds
 
     sizes, isolated = clusters.value_counts(), sum(not degree for _, degree in model.graph_.degree)
-    found = [counted(len(model.edges_), "edge"), counted(int((sizes > 1).sum()), "cluster")]
+    found = [counted(len(model.edges_), "edge")]
+    if len(model.edges_):
+        found.append(counted(int((sizes > 1).sum()), "cluster"))
     if isolated:
         found.append(f"{counted(isolated, 'column')} with no edge")
     strongest = [
-        (one_line(f"{source} -- {target}"), f"{weight:.2f}  {SIGNS[sign]}")
-        for source, target, weight, sign, *_ in model.edges_.head(EDGES_SHOWN).itertuples(index=False)
+        (one_line(f"{source} -- {target}"), f"{weight:.2f}  {kind}")
+        for (source, target, weight, *_), kind in zip(
+            model.edges_.head(EDGES_SHOWN).itertuples(index=False), edge_kinds(model), strict=False
+        )
     ]
     width = max((len(ends) for ends, _ in strongest), default=0)
     lines = [f"{_heading(model, frame)}: {', '.join(found)}.{' The strongest:' if strongest else ''}"]

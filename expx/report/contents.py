@@ -1,86 +1,91 @@
 """What the report shows, as plain data for its scripts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from expx.data import Column
-from expx.shapes import shape_of
+from expx.report.charts import column_chart, edge_charts
+from expx.report.methods import SUBJECTS, constrained
+from expx.report.relations import Relations
 from graphs.inputs import labels_for
 from graphs.plot._canvas import colour_nodes
+from graphs.plot._edges import EDGE_STYLES, edge_kind, prominence, unordered_nodes
+from graphs.plot._names import node_labels, short_names
 
-SIGNS = {1: "positive", -1: "negative", 0: "not monotone"}
-WIDE, POINTS, POINTS_IF_WIDE = 1000, 64, 32
-HEIGHT = 99  # Curves are stored as whole numbers up to this, which keeps a wide table's page small.
 LEVELS_LISTED = 8
 
 
-def contents(model: Any, values: np.ndarray, clusters: Any, positions: Mapping[Any, Any]) -> dict[str, Any]:
-    """Edges give their ends, and clusters their members, as positions in `nodes`."""
+def contents(relations: Relations, clusters: Any, labels: Any, positions: Mapping[Any, Any]) -> dict[str, Any]:
+    """Edges give their ends as positions in `nodes`."""
+    model = relations.model
     schema, names = model.schema_, list(model.graph_)
     place = {name: at for at, name in enumerate(names)}
-    labels = labels_for(names, clusters)
-    colours, _ = colour_nodes(labels, are_clusters=True)
-    n_points = POINTS if len(names) <= WIDE else POINTS_IF_WIDE
-    nodes = [
-        {
-            "name": str(name),
-            "cluster": None if alone else str(label),
-            "colour": colour,
-            "x": round(float(positions[name][0]), 4),
-            "y": round(float(positions[name][1]), 4),
-            "shape": _shape(model, schema.index(name), values, n_points),
-        }
-        for name, label, colour, alone in zip(names, labels, colours, ~labels.duplicated(keep=False), strict=True)
-    ]
-    edges = [
-        [place[source], place[target], _rounded(weight), int(sign), _rounded(q_value)]
-        for source, target, weight, sign, q_value in model.edges_[
-            ["source", "target", "weight", "sign", "q_value"]
-        ].itertuples(index=False)
-    ]
-    missing = np.isnan(values).mean(axis=0)
+    clusters = labels_for(names, clusters)
+    groups = clusters if labels is None else labels_for(names, labels)
+    colours, key = colour_nodes(groups, are_clusters=labels is None)
+    edges, steps = _edges(relations, place)
+    columns: dict[str, Iterable[Any]] = {
+        "name": map(str, names),
+        "label": node_labels(names),
+        "cluster": map(_text, clusters.where(clusters.duplicated(keep=False))),
+        "group": [None] * len(names) if labels is None else map(_text, groups),
+        "colour": colours,
+        "x": [round(float(positions[name][0]), 4) for name in names],
+        "y": [round(float(positions[name][1]), 4) for name in names],
+        "chart": [column_chart(relations, s, steps.get(s)) for s in map(schema.index, names)],
+    }
     described = {
         column.name: [str(column.name), column.kind.replace("_", "-"), _treatment(column, place), _rounded(share)]
-        for column, share in zip(schema.columns, missing, strict=True)
-    } | {name: [str(name), "left out", f"Not a variable: {why}", None] for name, why in schema.ignored.items()}
+        for column, share in zip(schema.columns, relations.missing, strict=True)
+    } | {name: [str(name), "left out", _absence(why), None] for name, why in schema.ignored.items()}
     return {
-        "model": type(model).__name__,
-        "selection": _selection(model),
-        "rows": len(values),
-        "signs": SIGNS,
-        "height": HEIGHT,
-        "nodes": nodes,
+        "styles": {kind: style._asdict() for kind, style in EDGE_STYLES.items()},
+        "key": list(zip(short_names(key), key.values(), strict=True)) if len(key) > 1 else [],
+        "nodes": {field: list(cells) for field, cells in columns.items()},
         "edges": edges,
         "columns": [described[name] for name in schema.input_names],
     }
 
 
-def _rounded(number: float) -> float | None:
-    return None if pd.isna(number) else float(f"{number:.3g}")
+def edge_kinds(model: Any) -> list[str]:
+    """A word for each row of `edges_`: positive, negative, curved or categorical."""
+    unordered, rows = unordered_nodes(model), model.edges_[["source", "target", "sign"]].itertuples(index=False)
+    return [edge_kind(sign, source in unordered or target in unordered) for source, target, sign in rows]
 
 
-def _shape(model: Any, s: int, values: np.ndarray, n_points: int) -> dict[str, Any] | None:
-    column, x = model.schema_.columns[s], values[:, s]
-    if column.kind == "constant" or np.isnan(x).all():
-        return None
-    shape = shape_of(model, s, x, n_points)
-    scale, heights = shape.scale, np.r_[shape.curves, shape.jumps]
-    if not heights.size:
-        return None
-    heights = np.rint(HEIGHT * (heights - heights.min(axis=0)) / np.ptp(heights, axis=0).clip(1e-300)).astype(int)
-    count = len(scale.points)
-    return {
-        "curves": heights[:count].T.tolist(),
-        "atoms": np.interp(shape.atoms, scale.points, np.linspace(0, 1, count)).round(3).tolist(),
-        "jumps": heights[count:].T.tolist(),
-        "ends": [str(float(f"{end:.3g}")).removesuffix(".0") for end in scale.points[[0, -1]]],
-        "levels": scale.labels,
-        "ordered": column.kind != "categorical",
-        "log": scale.logarithmic,
+def _edges(relations: Relations, place: Mapping[Any, int]) -> tuple[dict[str, list[Any]], dict[int, np.ndarray]]:
+    """The edges field by field, and the steps of each column that runs across in one of their charts."""
+    table = relations.model.edges_
+    ends = list(zip(table["source"].tolist(), table["target"].tolist(), strict=True))
+    required = set(map(frozenset, constrained(relations.model, "required")))
+    strength, opacity = prominence(table["weight"].to_numpy(float), len(place))
+    charts, steps = edge_charts(relations, ends)
+    edges = {
+        "source": [place[source] for source, _ in ends],
+        "target": [place[target] for _, target in ends],
+        **{name: [_rounded(number) for number in table[name]] for name in ("weight", "sign", "q_value")},
+        "kind": edge_kinds(relations.model),
+        "required": [int(frozenset(pair) in required) for pair in ends],
+        "strength": strength.round(2).tolist(),
+        "opacity": opacity.round(3).tolist(),
+        "chart": charts,
     }
+    return edges, steps
+
+
+def _text(label: Any) -> str | None:
+    return None if pd.isna(label) else str(label)
+
+
+def _rounded(number: float) -> float | None:
+    return None if pd.isna(number) else float(f"{number:.6g}")
+
+
+def _absence(reason: str) -> str:
+    return "Says which rows belong to one subject" if reason == SUBJECTS else f"Not a variable: {reason}"
 
 
 def _treatment(column: Column, nodes: Mapping[Any, int]) -> str:
@@ -93,16 +98,3 @@ def _treatment(column: Column, nodes: Mapping[Any, int]) -> str:
     more = len(column.labels) - LEVELS_LISTED
     listed = ", ".join(map(str, column.labels[:LEVELS_LISTED]))
     return f"A node with the levels {listed}" + (f" and {more} more" if more > 0 else "")
-
-
-def _selection(model: Any) -> str:
-    """How the edges were chosen, as the end of a sentence."""
-    options = model.get_params(deep=False)
-    if options["alpha"] is not None:
-        return f"at the penalty {options['alpha']:g}"
-    if options.get("n_edges") is not None:
-        return "as the best-scored pairs"
-    method = "cv" if options["cv"] is not None else options.get("selection", "cv")
-    if method == "fdr":
-        return f"by tests that aim at a false discovery rate of at most {100 * options['fdr']:g}%"
-    return {"cv": "by cross-validation", "ebic": "by extended BIC", "stability": "by stability selection"}[method]

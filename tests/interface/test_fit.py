@@ -254,3 +254,28 @@ def test_the_demo_finds_what_the_copula_misses(run, tmp_path, monkeypatch):
     assert not snapshot(tmp_path)
     run("demo", "--out", "out")
     assert set(snapshot(tmp_path / "out")) == FILES
+
+
+def test_a_graph_with_no_edges_has_no_clusters(run, table, tmp_path):
+    result = run("fit", table, *QUICK, "--n-edges", 0, "--out", tmp_path)
+    assert "0 edges, 5 columns with no edge." in result.stdout
+    assert pd.read_csv(tmp_path / "clusters.csv")["cluster"].is_unique
+
+
+@pytest.mark.parametrize(
+    "text", ["x,1\nline,2\nother,3\n", "x\t1\tu\nline\t2\tv\n", "sector;column\n1;x\n2;line\n;next\n"]
+)
+def test_labels_colour_the_picture(run, table, tmp_path, monkeypatch, text):
+    (tmp_path / "groups.csv").write_text(text)
+    drawn = {}
+    monkeypatch.setattr(graphs.plot, "network", lambda _, **look: drawn.update(look))
+    result = run("fit", table, "-m", "gaussian", "--labels", tmp_path / "groups.csv", "--out", tmp_path)
+    assert drawn["labels"] == ["1", "2", None, None, None]
+    assert result.messages == ["Warning: --labels gives no group to 3 columns, such as 'next'."]
+
+
+@pytest.mark.parametrize(("text", "cause"), [("x\nline\n", "two columns"), ("a,1\nb,2\n", "none of the table's")])
+def test_labels_that_fit_no_column_are_refused(run, table, tmp_path, text, cause):
+    (tmp_path / "groups.csv").write_text(text)
+    [line] = run("fit", table, "--labels", tmp_path / "groups.csv", "--out", tmp_path / "out", fails=True).messages
+    assert cause in line

@@ -1,0 +1,54 @@
+"""How a fit was made, in sentences."""
+
+from collections.abc import Iterable
+from typing import Any
+
+SUBJECTS = "the subjects"
+MOST_LISTED = 12
+
+
+def selection(model: Any) -> str:
+    """How the edges were chosen, as the end of a sentence."""
+    options = model.get_params(deep=False)
+    if options["alpha"] is not None:
+        return f"at the penalty {options['alpha']:g}"
+    if options.get("n_edges") is not None:
+        return "as the best-scored pairs"
+    method = "cv" if options["cv"] is not None else options.get("selection", "cv")
+    if method == "fdr":
+        return f"by tests that aim at a false discovery rate of at most {100 * options['fdr']:g}%"
+    return {"cv": "by cross-validation", "ebic": "by extended BIC", "stability": "by stability selection"}[method]
+
+
+def constrained(model: Any, option: str) -> list[tuple[Any, Any]]:
+    """The pairs of the option `required` or `forbidden`, once each and under the model's own names."""
+    schema, pairs = model.schema_, getattr(model, option, None)
+    positions = {tuple(sorted(map(schema.index, pair))) for pair in (() if pairs is None else pairs)}
+    return [(schema.columns[s].name, schema.columns[t].name) for s, t in sorted(positions)]
+
+
+def methods(model: Any) -> list[str]:
+    """What the options did to the fit, a sentence each."""
+    schema, n_edges = model.schema_, len(model.edges_)
+    required = [pair for pair in constrained(model, "required") if model.graph_.has_edge(*pair)]
+    subject = "The other edges" if required else "The edges"
+    said = [f"{subject} were chosen {selection(model)}." if n_edges else f"No edge was chosen {selection(model)}."]
+    if required:
+        said[:0] = [f"Required, and so in the graph whatever the data say: {_pairs(required)}."]
+        del said[1 + (n_edges > len(required)) :]
+    if forbidden := constrained(model, "forbidden"):
+        said.append(f"Forbidden, and so left out whatever the data say: {_pairs(forbidden)}.")
+    if covariates := [name for name in schema.names if name not in model.graph_]:
+        said.append(f"Every node is adjusted for {_listed(covariates)}.")
+    for name in (name for name, reason in schema.ignored.items() if reason == SUBJECTS):
+        said.append(f"Rows with the same {name} belong to one subject, and the tests allow for that.")
+    return said
+
+
+def _pairs(pairs: Iterable[tuple[Any, Any]]) -> str:
+    return _listed([f"{one} – {other}" for one, other in pairs])
+
+
+def _listed(names: list[Any]) -> str:
+    more = len(names) - MOST_LISTED
+    return ", ".join(map(str, names[:MOST_LISTED])) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,107 @@
+// The network in a frame of some size: where things stand in it, and how they are drawn.
+const TEXT = 12;
+const SIDES = [[0, -1], [0, 1], [1, 0], [-1, 0], [1, -1], [-1, -1], [1, 1], [-1, 1]];
+
+class Picture {
+  constructor(network, width, height) {
+    Object.assign(this, { network, width, height });
+    const { reach, nodes } = network;
+    const margin = nodes.length <= 120 ? Math.min(width / 9, 70) : 15;
+    this.unit = Math.max(1, Math.min((width / 2 - margin) / reach[0], (height / 2 - 42) / reach[1]));
+  }
+
+  get scale() { return this.unit * this.network.view.zoom; }
+  get radius() { return clamp((0.42 * this.scale) / Math.sqrt(this.network.nodes.length), 1.5, 8); }
+
+  place(node) {
+    const { view } = this.network;
+    return [this.width / 2 + (node.x - view.x) * this.scale, this.height / 2 - 8 - (node.y - view.y) * this.scale];
+  }
+
+  // The point at a share `t` of the way along an edge.
+  along(edge, t) {
+    const [from, to] = [this.place(edge.source), this.place(edge.target)];
+    const middle = control(from, to, data.styles[edge.kind].bend);
+    return [0, 1].map((axis) => (1 - t) ** 2 * from[axis] + 2 * t * (1 - t) * middle[axis] + t ** 2 * to[axis]);
+  }
+
+  nodeAt(x, y, slack) {
+    return nearest(this.network.nodes, this.radius + slack, (node) => {
+      const [left, top] = this.place(node);
+      return Math.hypot(left - x, top - y);
+    });
+  }
+
+  // Where edges cross, the one that is easier to see is more likely to be meant.
+  edgeAt(x, y, edges, slack) {
+    return nearest(edges, slack + 3, (edge) => {
+      const [[fromX, fromY], [toX, toY]] = [this.place(edge.source), this.place(edge.target)];
+      const t = ((x - fromX) * (toX - fromX) + (y - fromY) * (toY - fromY)) / ((toX - fromX) ** 2 + (toY - fromY) ** 2);
+      const [left, top] = this.along(edge, clamp(t, 0, 1));
+      return Math.hypot(left - x, top - y) + 3 * (1 - edge.strength);
+    });
+  }
+
+  draw(pen) {
+    const { network, radius } = this;
+    const [lit, litEdges] = [network.litNodes, network.litEdges];
+    const closeness = Math.sqrt(network.view.zoom * network.edges.length / (network.shown.length || 1));
+    for (const edge of [...network.shown].reverse()) {
+      this.drawEdge(pen, edge, 0, Math.min(0.9, edge.opacity * closeness) * (lit ? 0.35 : 1));
+    }
+    for (const edge of litEdges) this.drawEdge(pen, edge, litEdges.length === 1 ? 1.5 : 0.5, 0.6 + 0.4 * edge.strength);
+    if (network.hovered?.source) this.drawEdge(pen, network.hovered, 2, 1);
+    for (const node of network.nodes) {
+      const size = (lit?.has(node) ? Math.max(radius, 3.5) : radius) + (node === network.focus ? 2 : 0);
+      if (this.holds(node, size)) pen.disc(this.place(node), size, node.colour, !lit || lit.has(node) ? 1 : 0.3);
+    }
+    const isSmall = network.nodes.length <= 40;
+    this.drawNames(pen, new Set([...(lit ?? []), ...(!lit || isSmall ? network.byDegree : [])]), !lit && !isSmall && radius < 7);
+  }
+
+  holds(node, margin) {
+    const [left, top] = this.place(node);
+    return left > -margin && left < this.width + margin && top > -margin && top < this.height + margin;
+  }
+
+  drawEdge(pen, edge, extra, opacity) {
+    const width = (0.7 + 2.5 * edge.strength) * Math.max(0.45, this.radius / 8) + extra;
+    pen.line(this.place(edge.source), this.place(edge.target), data.styles[edge.kind], width, opacity);
+  }
+
+  // Earlier nodes have first claim on the room. Among crowded nodes, names keep apart so as to hide few of them.
+  drawNames(pen, nodes, sparingly) {
+    const [gap, visible] = [sparingly ? 36 : 1, [...nodes].filter((node) => this.holds(node, 0))];
+    const size = this.width < 480 ? TEXT - 2 : TEXT;
+    const overlap = (a, b, room) => Math.abs(a.x - b.x) < a.wide + b.wide + room && Math.abs(a.y - b.y) < a.high + b.high + room;
+    const discs = (sparingly || visible.length > 300 ? [] : visible).map((node) => {
+      const [x, y] = this.place(node);
+      return { x, y, wide: 0.7 * this.radius, high: 0.7 * this.radius };
+    });
+    const taken = [];
+    for (const node of visible) {
+      const [[left, top], lines] = [this.place(node), node.label.split("\n")];
+      const [wide, high] = [Math.max(...lines.map((line) => textWidth(line, size))) / 2, (lines.length * (size + 1)) / 2];
+      const free = (sparingly ? SIDES.slice(0, 1) : SIDES).map(([right, down]) => {
+        const apart = (this.radius + 2) / Math.hypot(right, down);
+        const x = clamp(left + right * (wide + apart), wide + 1, this.width - wide - 1);
+        return { x, y: clamp(top + down * (high + apart), high, this.height - high), wide, high };
+      }).filter((box) => !taken.some((other) => overlap(box, other, gap)));
+      const box = free.find((spot) => !discs.some((disc) => overlap(spot, disc, 0))) ?? free[0];
+      if (!box) continue;
+      taken.push(box);
+      lines.forEach((line, at) => {
+        pen.text(line, box.x - textWidth(line, size) / 2, box.y - high + (at + 0.8) * (size + 1), size);
+      });
+    }
+  }
+}
+
+function nearest(items, within, distanceTo) {
+  let [found, least] = [null, within];
+  for (const item of items) {
+    const distance = distanceTo(item);
+    if (distance < least) [found, least] = [item, distance];
+  }
+  return found;
+}

@@ -1,0 +1,52 @@
+"""The summaries behind the picture of an edge."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import expx
+from expx.report.relations import FEWEST_ROWS, Relations
+
+
+def slope(relations, relation, heights):
+    x, y = (
+        relations.ruler(relation.across).value(relations.track(relation.across).centres),
+        relations.ruler(relation.up),
+    )
+    return np.polyfit(x, y.value(heights), 1)[0]
+
+
+def test_holding_the_neighbours_fixed_shows_the_sign_of_the_edge():
+    cause, a, b = np.random.default_rng(0).normal(size=(3, 4000))
+    table = pd.DataFrame({"cause": cause, "x": cause + 0.5 * a, "y": 3 * cause - (cause + 0.5 * a) + 0.5 * b})
+    relations = Relations(expx.Gaussian().fit(table), table)
+    relation = relations.of("x", "y")
+    assert (relation.across, relation.up) == (1, 2)
+    for heights in ("observed", "expected"):
+        assert slope(relations, relation, getattr(relation.plain, heights)) == pytest.approx(1.4, abs=0.1)
+        assert slope(relations, relation, getattr(relation.held, heights)) == pytest.approx(-1, abs=0.1)
+
+
+def test_the_column_that_explains_the_other_runs_across(fitted, frame):
+    relations = Relations(expx.load(fitted / "model.npz"), frame)
+    assert relations.of("bowl", "x").across == relations.of("x", "bowl").across == 0
+
+
+@pytest.mark.parametrize("n_rows", [12, 600])
+def test_no_bin_holds_only_a_few_rows_however_heavy(frame, n_rows):
+    table = frame[["x", "line"]].head(n_rows).assign(x=lambda rows: rows["x"].mask(rows.index == 0, 9))
+    model = expx.Gaussian(n_edges=1).fit(table)
+    even, weighted = (
+        Relations(model, table, weights).of("x", "line").plain for weights in (None, 1 + 99 * (table["x"] == 9))
+    )
+    assert (even.cells[even.cells > 0] * n_rows).min(initial=n_rows) > FEWEST_ROWS - 0.5
+    assert even.cells.sum() < 1
+    np.testing.assert_array_equal(weighted.cells > 0, even.cells > 0)
+
+
+def test_weights_count_in_the_tables_curve(frame):
+    table = pd.concat([frame, frame.assign(line=-frame["line"])])[["x", "line"]]
+    weights = np.repeat([1, 0], len(frame)) + 0.01
+    relations = Relations(expx.Gaussian(n_edges=1).fit(table, sample_weight=weights), table, weights)
+    relation = relations.of("x", "line")
+    assert slope(relations, relation, relation.plain.observed) > 0.4
