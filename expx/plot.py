@@ -13,8 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from expx.shapes import Scale, scale_of, shape_of
 from graphs.plot import palette
-from graphs.plot._canvas import INK, LITERAL, axes
-from graphs.plot._names import shorten
+from graphs.plot._canvas import INK, LITERAL, axes, shorten
 from graphs.plot.colours import NEUTRAL
 
 CURVE_POINTS, SURFACE_POINTS = 200, 120

@@ -239,7 +239,9 @@ def test_long_names_stay_apart_and_years_keep_their_digits(visit, wordy):
 def test_a_phone_shows_the_page_whole_with_no_broken_number(visit, wordy):
     page = visit(wordy, width=360)
     page.tap("#edges .shape >> nth=0")
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.eval_on_selector_all("html, .rows", "all => all.every(e => e.scrollWidth === e.clientWidth)")
+    reset, save = (page.locator(button).bounding_box() for button in ("#zoom-reset", "#save-svg"))
+    assert reset["x"] + reset["width"] < save["x"]
     assert 0 < page.locator("#detail figure").first.bounding_box()["y"] < 700
     most_lines = """all => Math.max(...all.map(cell => { const range = new Range();
         range.selectNodeContents(cell.lastChild); return range.getClientRects().length; }))"""

@@ -29,7 +29,9 @@ function ticks({ levels, ends, log, whole }, most) {
     return marks.filter(([place]) => place >= 0 && place <= 1);
   }
   const power = 10 ** Math.floor(Math.log10((high - low) / most));
-  const step = Math.max(whole || log ? 1 : 0, [1, 2, 5, 10].map((times) => times * power).find((size) => (high - low) / size <= most));
+  const sizes = [0.5, 1, 2, 5, 10].map((times) => times * power);
+  const roomy = sizes.findIndex((size) => (high - low) / size <= most);
+  const step = Math.max(whole || log ? 1 : 0, sizes[roomy - (multiples(sizes[roomy]).length < 2)]); // One tick gives no scale.
   return multiples(step).map((at) => [placed(at), log ? tickText(10 ** at, 10 ** at) : tickText(at, step)]);
 }
 

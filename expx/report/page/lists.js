@@ -29,10 +29,15 @@ class List {
 }
 
 // A list as a table that sorts and saves. A column has a `title`, a `value` to sort by, perhaps a `cell` to show in
-// its place, and `saved`, its fields in the CSV file. One that is `whole` is never broken across lines.
+// its place, and `saved`, its fields in the CSV file. `look` is the class of its cells.
 class Table extends List {
   constructor(section, { columns, items, onChoice, sortedBy, ...rest }) {
-    const cell = (column, item) => element("td", { className: column.whole ? "whole" : "" }, (column.cell ?? column.value)(item));
+    const cell = (column, item) => {
+      const made = element("td", { className: column.look ?? "" }, (column.cell ?? column.value)(item));
+      made.dataset.title = column.title.toLowerCase();
+      if (!made.textContent) made.replaceChildren();
+      return made;
+    };
     const render = (item) => {
       const onclick = (event) => event.target.closest("button") || getSelection().toString() || onChoice(item);
       return element("tr", onChoice ? { className: "choosable", onclick } : {}, ...columns.map((column) => cell(column, item)));

@@ -17,7 +17,7 @@ const nameColumn = (title, nodeOf) => {
 };
 const numberColumn = (title, field, format = number) => {
   const value = (item) => item[field];
-  return { title, value, cell: (item) => format(item[field]), whole: true, saved: { [field]: value } };
+  return { title, value, cell: (item) => format(item[field]), look: "whole figure", saved: { [field]: value } };
 };
 const textColumn = (title, field, cell) => ({ title, value: (item) => item[field], cell, saved: { [field]: (item) => item[field] } });
 
@@ -26,7 +26,7 @@ function edgeTable() {
     nameColumn("Source", (edge) => edge.source),
     nameColumn("Target", (edge) => edge.target),
     numberColumn("Weight", "weight"),
-    { ...textColumn("Sign", "kind", shapeButton), whole: true, saved: { sign: (edge) => edge.sign, kind: (edge) => edge.kind } },
+    { ...textColumn("Sign", "kind", shapeButton), look: "whole", saved: { sign: (edge) => edge.sign, kind: (edge) => edge.kind } },
   ];
   if (edges.some((edge) => edge.q_value !== null)) columns.push(numberColumn("q-value", "q_value", chance));
   if (edges.some((edge) => edge.required)) columns.push(numberColumn("Required", "required", (is) => (is ? "yes" : "")));
@@ -65,7 +65,7 @@ function columnTable() {
   all.sort((a, b) => (a.use === "A node") - (b.use === "A node"));
   const columns = [
     textColumn("Column", "column", ({ column }) => element("span", {}, ...breakable(column))),
-    { ...textColumn("Kind", "kind"), whole: true },
+    { ...textColumn("Kind", "kind"), look: "whole" },
     textColumn("Used as", "use"),
     numberColumn("Missing", "missing", (share) => (share ? `${+(100 * share).toPrecision(2)}%` : "")),
   ];
@@ -93,7 +93,7 @@ function search(longer = false) {
   const matches = network.byDegree.filter((node) => wanted(node.name));
   const others = nodes.filter((node) => tests[2](node.name)).length - matches.length;
   find("#found").textContent = query ? `${counted(matches.length, "node")} found` : "";
-  Object.assign(find("#widen"), { hidden: !others, textContent: `Add ${others.toLocaleString("en")} partial` });
+  Object.assign(find("#widen"), { hidden: !others, textContent: `Also show ${others.toLocaleString("en")} that contain it` });
   document.body.classList.toggle("searching", query !== "");
   network.update({ matches: query ? new Set(matches) : null, pinned: null });
   if (query && matches.length === 1) network.reveal(matches[0]);

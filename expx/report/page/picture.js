@@ -11,7 +11,7 @@ class Picture {
   }
 
   get scale() { return this.unit * this.network.view.zoom; }
-  get radius() { return clamp((0.42 * this.scale) / Math.sqrt(this.network.nodes.length), 1.5, 8); }
+  get radius() { return clamp((0.42 * this.scale) / Math.sqrt(this.network.nodes.length), 1.5, this.width < 480 ? 6 : 8); }
 
   place(node) {
     const { view } = this.network;
@@ -87,9 +87,10 @@ class Picture {
         const x = clamp(left + right * (wide + apart), wide + 1, this.width - wide - 1);
         return { x, y: clamp(top + down * (high + apart), high, this.height - high), wide, high };
       }).filter((box) => !taken.some((other) => overlap(box, other, gap)));
-      const box = free.find((spot) => !discs.some((disc) => overlap(spot, disc, 0))) ?? free[0];
+      const box = free.find((spot) => !discs.some((disc) => overlap(spot, disc, 0))) ?? (this.width < 480 ? null : free[0]);
       if (!box) continue;
       taken.push(box);
+      if (sparingly) pen.blank(box.x - wide - 2, box.y - high, 2 * wide + 4, 2 * high);
       lines.forEach((line, at) => {
         pen.text(line, box.x - textWidth(line, size) / 2, box.y - high + (at + 0.8) * (size + 1), size);
       });
