@@ -1,4 +1,4 @@
-"""The first step of every fit: a table, and row weights that count rows."""
+"""The first step of every fit: a table, its row weights, and what its rows are."""
 
 from collections.abc import Mapping
 from operator import call
@@ -6,20 +6,40 @@ from typing import Any
 
 import numpy as np
 
-from expx.data import Kind, Table, as_table, check_weights
+from expx.data import Table, as_table, check_weights
+from expx.data.dates import row_times
+from expx.data.frames import as_frame
+from expx.rows import Rows, describe_rows, find_subjects
 from expx.workers import Workers
 
 
-def weighted_table(
-    X: Any, sample_weight: Any, workers: Workers, kinds: Mapping[Any, Kind] | None = None
-) -> tuple[Table, np.ndarray]:
+def weighted_table(X: Any, sample_weight: Any, workers: Workers, **options: Any) -> tuple[Table, np.ndarray]:
     """Whole weights are frequencies. Others are relative, and are scaled to sum to Kish's effective sample size."""
-    table = as_table(X, kinds=kinds, each=lambda task, blocks: workers.local().map(call, task, blocks))
+    table = as_table(X, each=lambda task, blocks: workers.local().map(call, task, blocks), **options)
     weights = check_weights(sample_weight, len(table.values))
-    if np.any(weights != np.rint(weights)):
-        weights /= weights.max()
-        weights *= weights.sum() / (weights @ weights)
-    return table, weights
+    return table, weights if np.all(weights == np.rint(weights)) else _relative(weights)
+
+
+def _relative(weights: np.ndarray) -> np.ndarray:
+    weights = weights / weights.max()
+    return np.asarray(weights * (weights.sum() / (weights @ weights)))
+
+
+def described_table(
+    X: Any,
+    sample_weight: Any,
+    workers: Workers,
+    kinds: Mapping[Any, Any] | None,
+    subjects: Any,
+    repeats: str,
+    variables: set[str],
+) -> tuple[Table, np.ndarray, Rows]:
+    """As `weighted_table`, and the rows as the graph counts them. The `variables` are not taken for subjects."""
+    frame, _ = as_frame(X)
+    name, numbers = find_subjects(frame, subjects, variables)
+    aside = None if name is None else {name: "the subjects"}
+    table, weights = weighted_table(X, sample_weight, workers, kinds=kinds, set_aside=aside)
+    return table, weights, describe_rows(table, weights, row_times(frame), numbers, repeats)
 
 
 def require_numbers(table: Table, model: str) -> None:

@@ -1,5 +1,6 @@
 """From the options of `expx fit` to an estimator, and from a file back to one."""
 
+import csv
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from click.core import ParameterSource
 from expx.cli.options import COUNT, together
 
 MODEL_FILE = "model.npz"
+PARAMETERS = {"scheduler": "client", "levels": "kinds", "no_subjects": "subjects"}
 MODELS = {
     "expxorcist": ("expx", "Expxorcist"),
     "nodewise": ("expx", "NodewiseExpxorcist"),
@@ -26,6 +28,13 @@ def _kinds(_: click.Context, __: click.Parameter, entries: tuple[str, ...]) -> d
     if malformed := [entry for entry in entries if "=" not in entry]:
         raise click.BadParameter(f"{malformed[0]!r} must be COLUMN=KIND, such as region=categorical.")
     return dict(entry.rpartition("=")[::2] for entry in entries)
+
+
+def _levels(_: click.Context, __: click.Parameter, entries: tuple[str, ...]) -> dict[str, list[str]]:
+    if malformed := [entry for entry in entries if "=" not in entry]:
+        raise click.BadParameter(f"{malformed[0]!r} must be COLUMN=LEVELS, such as size=small,medium,large.")
+    named = (entry.partition("=") for entry in entries)
+    return {name: next(csv.reader([levels], skipinitialspace=True), []) for name, _, levels in named}
 
 
 def _noise(text: str) -> str | float:
@@ -60,6 +69,20 @@ model_options = together(
         "--covariate", "covariates", multiple=True, metavar="COLUMN", help="Adjust every node for this. Repeatable."
     ),
     kind,
+    click.option(
+        "--levels",
+        multiple=True,
+        callback=_levels,
+        metavar="COLUMN=LOW,MID,HIGH",
+        help="Declare a column's levels in order. Repeatable.",
+    ),
+    click.option("--subjects", metavar="COLUMN", help="The column that says which rows belong together."),
+    click.option("--no-subjects", is_flag=True, help="Take no identifier for the subjects."),
+    click.option(
+        "--repeats",
+        type=click.Choice(["auto", "count", "ignore"]),
+        help="Whether repeated rows and whole weights are evidence. Default: where rows can be equal by chance.",
+    ),
     click.option("--n-basis", type=COUNT, metavar="N", help="nodewise: the number of cosines."),
     click.option("--base-measure", type=click.Choice(["uniform", "gaussian", "laplace"]), help="nodewise: its base."),
     click.option("--domain", type=float, nargs=2, metavar="LOW HIGH", help="nodewise: one range for all columns."),
@@ -79,13 +102,17 @@ def new_estimator(model: str) -> Any:
 def configure(estimator: Any, options: dict[str, Any], *, refuse_as: str | None) -> Any:
     """Set the options that the estimator takes. If the user gave any other, refuse it in the name of `refuse_as`."""
     ctx, accepted = click.get_current_context(), estimator.get_params()
+    if options.get("no_subjects") and options["subjects"] is not None:
+        raise click.UsageError("--subjects and --no-subjects contradict each other.")
+    kinds = options.get("kinds", {}) | options.get("levels", {})
+    spelled = {"kinds": kinds, "levels": kinds, "no_subjects": None}
     for option in ctx.command.params:
         if option.name not in options:
             continue
-        name = "client" if option.name == "scheduler" else str(option.name)
+        name = PARAMETERS.get(str(option.name), str(option.name))
         is_given = ctx.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
         if name in accepted and (is_given or name == "random_state"):
-            estimator.set_params(**{name: options[option.name]})
+            estimator.set_params(**{name: spelled.get(option.name, options[option.name])})
         elif is_given and refuse_as:
             raise click.UsageError(f"{option.opts[0]} does not apply to {refuse_as}.")
     return estimator

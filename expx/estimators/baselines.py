@@ -1,5 +1,6 @@
 """The parametric baselines: the same selection and fitted attributes, with statistics that are fixed in advance."""
 
+from dataclasses import replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -8,10 +9,12 @@ from expx.data import Table
 from expx.density import GaussianModel, PairwiseModel, fit_gaussian, fit_pairwise
 from expx.estimators.joint import JointEstimator
 from expx.intake import require_numbers
-from expx.selection.choice import Design
+from expx.rows import Rows
+from expx.selection.design import Design
 from expx.solver.glasso import GraphicalLasso as GraphicalLassoSolver
 from expx.solver.path import NodeProblems
 from expx.solver.problem import Penalty
+from expx.statistics.dictionary import build_dictionary
 from expx.statistics.fixed import discrete_family, fixed_features
 from expx.workers import Workers
 
@@ -22,10 +25,10 @@ class Gaussian(JointEstimator):
     _ranks: ClassVar[bool] = False
     _solver: ClassVar[type[NodeProblems]] = NodeProblems
 
-    def _design(self, table: Table, weights: np.ndarray, workers: Workers) -> Design:
+    def _design(self, table: Table, rows: Rows, workers: Workers) -> Design:
         require_numbers(table, type(self).__name__)
-        features = fixed_features(table.values, weights, table.schema.varies, workers, ranks=self._ranks, curved=False)
-        return Design(features, Penalty(features.sizes), workers, self.device, solver=self._solver)
+        features = fixed_features(table.values, rows.weights, table.schema.varies, workers, ranks=self._ranks)
+        return Design(features, Penalty(features.sizes), rows, workers, self.device, solver=self._solver)
 
     def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> GaussianModel:
         kinds = table.schema.kinds
@@ -51,14 +54,18 @@ class _Discrete(JointEstimator):
         """Why the observed values `x` of a column do not suit this family."""
         raise NotImplementedError
 
-    def _design(self, table: Table, weights: np.ndarray, workers: Workers) -> Design:
+    def _design(self, table: Table, rows: Rows, workers: Workers) -> Design:
         require_numbers(table, type(self).__name__)
         for column, x in zip(table.schema.columns, table.values.T, strict=True):
             if objection := self._objection(x[~np.isnan(x)]):
                 raise ValueError(f"{type(self).__name__} cannot model column {column.name!r}: {objection}.")
-        features = fixed_features(table.values, weights, table.schema.varies, workers, ranks=False, curved=True)
-        family = discrete_family(table.values, weights, table.schema.varies, self._base)
-        return Design(features, Penalty(features.sizes), workers, self.device, loss=family)
+        features = fixed_features(table.values, rows.weights, table.schema.varies, workers)
+        # These families' conditional means are curved, so their tests need a dictionary too.
+        features = replace(
+            features, dictionary=build_dictionary(table.values, rows.weights, table.schema.kinds, workers)
+        )
+        family = discrete_family(table.values, rows.weights, table.schema.varies, self._base)
+        return Design(features, Penalty(features.sizes), rows, workers, self.device, loss=family)
 
     def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> PairwiseModel:
         kinds = table.schema.kinds

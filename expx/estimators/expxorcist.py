@@ -1,20 +1,23 @@
 """The default estimator."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from expx.data import Table
+from expx.data.tallies import find_tallies
 from expx.density import PairwiseModel, fit_pairwise
 from expx.devices import array_library
 from expx.estimators.joint import JointEstimator
-from expx.selection.choice import Design, block_factors
-from expx.solver.problem import Penalty
-from expx.statistics.dictionary import build_dictionary, evaluate
+from expx.rows import Rows
+from expx.selection.design import Design, block_penalty
+from expx.statistics.dictionary import Dictionary, build_dictionary
 from expx.statistics.features import Features
 from expx.statistics.function import Statistic
 from expx.statistics.learning import LearnedStatistics, learn_statistics
+from expx.statistics.levels import pool_level_scores
 from expx.workers import Workers
 
 
@@ -37,17 +40,19 @@ class Expxorcist(JointEstimator):
         check_is_fitted(self)
         return dict(zip(self.schema_.names, self.model_.statistics, strict=True))
 
-    def _design(self, table: Table, weights: np.ndarray, workers: Workers) -> Design:
-        kinds = table.schema.kinds
-        dictionary = build_dictionary(table.values, weights, kinds, workers, array_library(self.device))
-        found = learn_statistics(dictionary, weights, np.array(kinds) == "categorical", workers)
-        values = evaluate(found.tables, found.sizes, dictionary.position, workers)
-        features = Features(values, found.sizes, dictionary.position >= 0, True, found)
-        return Design(features, Penalty(found.sizes, block_factors(found.sizes.max())), workers, self.device)
+    def _design(self, table: Table, rows: Rows, workers: Workers) -> Design:
+        # Learning sees the rows as they stand, but the tests will see them nearly independent: so it meets halfway.
+        kinds, worth = table.schema.kinds, rows.weights / np.sqrt(rows.inflation)
+        scores, cost = pool_level_scores(table.values, worth, table.schema)
+        dictionary = build_dictionary(table.values, rows.weights, kinds, workers, array_library(self.device), scores)
+        found = learn_statistics(dictionary, worth, cost, workers)
+        features = Features.of(found.statistics, dictionary, workers)
+        features = replace(features, learned=found, tallies=find_tallies(table.values))
+        return Design(features, block_penalty(features.sizes), rows, workers, self.device)
 
     def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> PairwiseModel:
-        learned = cast(LearnedStatistics, design.features.learned)
-        dictionary, tables, sizes = learned.dictionary, learned.tables, learned.sizes
+        dictionary = cast(Dictionary, design.features.dictionary)
+        tables, sizes, *_ = cast(LearnedStatistics, design.features.learned).statistics
         statistics = [dictionary.statistic(s, tables[s, :size]) for s, size in enumerate(sizes)]
         kinds = table.schema.kinds
         return fit_pairwise(table.values, weights, kinds, statistics, edges, workers=design.workers)

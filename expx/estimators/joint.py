@@ -5,15 +5,17 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from expx.data import Kind, Table, require_memory, table_shape
+from expx.data.redundancy import find_derived
 from expx.density import DensityMixin, Model
 from expx.devices import array_library
 from expx.estimators.base import GraphEstimator
-from expx.estimators.options import check_choice, check_selection, constraints
-from expx.intake import weighted_table
-from expx.selection.choice import METHODS, Design, Request, select
+from expx.estimators.options import check_choice, check_selection, constraints, named_columns
+from expx.intake import described_table
+from expx.rows import REPEATS, Rows
+from expx.selection.choice import METHODS, Request, select
+from expx.selection.design import Design
 from expx.selection.scores import RULES
 from expx.solver.path import NodeProblems
 from expx.solver.trace import Path, trace_path
@@ -35,7 +37,10 @@ class JointEstimator(DensityMixin, GraphEstimator):
         rule: whether a penalty's graph needs an edge in either node's lasso ("or") or in both ("and").
         required, forbidden: pairs of column names that must, or must not, be edges.
         covariates: columns that every node is adjusted for, and that are not nodes.
-        kinds: the kind of some columns, by name, where the recognised one is wrong.
+        kinds: the kind of some columns, by name, where the recognised one is wrong; or a column's levels in order.
+        subjects: the column that says which rows belong together. "auto" looks for one, and None says there is none.
+        repeats: whether the tests "count" or "ignore" repeated rows and whole weights. "auto" counts them where rows
+            can be equal by chance.
         n_jobs: threads; every core by default.
         device: "cpu" or "cuda".
         client: a Dask client, or its scheduler's address.
@@ -53,7 +58,9 @@ class JointEstimator(DensityMixin, GraphEstimator):
         required: Iterable[Any] | None = None,
         forbidden: Iterable[Any] | None = None,
         covariates: Any = None,
-        kinds: Mapping[Any, Kind] | None = None,
+        kinds: Mapping[Any, Kind | Sequence[Any]] | None = None,
+        subjects: Any = "auto",
+        repeats: str = "auto",
         random_state: Any = None,
         n_jobs: int | None = None,
         device: str = "cpu",
@@ -69,6 +76,8 @@ class JointEstimator(DensityMixin, GraphEstimator):
         self.forbidden = forbidden
         self.covariates = covariates
         self.kinds = kinds
+        self.subjects = subjects
+        self.repeats = repeats
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.device = device
@@ -82,13 +91,13 @@ class JointEstimator(DensityMixin, GraphEstimator):
         method = self.selection if self.cv is None else "cv"
         request = Request(method, self.fdr, self.alpha, self.n_edges, self.cv, self.rule, self.random_state)
         with single_threaded_blas():
-            table, weights, nodes, design = self._prepare(X, sample_weight)
-            chosen = select(design, weights, nodes, request)
-            adjustments = design.penalty.required[~nodes[design.penalty.required].all(1)]
-            self.model_ = self._refit(table, weights, design, np.concatenate([chosen.edges, adjustments]))
-        count = len(chosen.edges)
-        ends = {"source": chosen.edges[:, 0], "target": chosen.edges[:, 1]}
-        edges = pd.DataFrame({**ends, "weight": self.model_.strengths[:count], **chosen.details})
+            table, weights, nodes, designs = self._prepare(X, sample_weight)
+            chosen = select(designs, nodes, request)
+            adjustments = designs[0].penalty.required[~nodes[designs[0].penalty.required].all(1)]
+            pairs = chosen.edges[["source", "target"]].to_numpy()
+            self.model_ = self._refit(table, weights, designs[0], np.concatenate([pairs, adjustments]))
+        has_sign = (np.array(table.schema.kinds) != "categorical")[pairs].all(1)
+        edges = chosen.edges.assign(sign=chosen.edges["sign"] * has_sign)
         self._publish(table.schema, nodes, edges, chosen.scores, chosen.alpha, chosen.curve)
         return self
 
@@ -99,25 +108,36 @@ class JointEstimator(DensityMixin, GraphEstimator):
     def path(self, X: Any, alphas: Sequence[float] | np.ndarray | None = None, sample_weight: Any = None) -> Path:
         """The node-wise solutions at each penalty, with no selection and no refit."""
         with single_threaded_blas():
-            _, weights, _, design = self._prepare(X, sample_weight)
-            return trace_path(design.problems(weights), alphas)
+            design = self._prepare(X, sample_weight)[3][0]
+            if design.features.learned is not None:
+                design = design.for_lasso(design.least_squares(design.rows.weights))
+            return trace_path(design.problems(design.rows.weights), alphas)
 
-    def _prepare(self, X: Any, sample_weight: Any) -> tuple[Table, np.ndarray, np.ndarray, Design]:
-        xp = array_library(self.device)
-        workers = Workers(self.n_jobs, self.client)
-        rows, columns = table_shape(X)
-        needed = BYTES_PER_CELL * rows * columns + BYTES_PER_PAIR * columns**2
-        require_memory(needed, f"Fitting {rows:,} rows and {columns:,} columns")
-        table, weights = weighted_table(X, sample_weight, workers, self.kinds)
+    def _prepare(self, X: Any, sample_weight: Any) -> tuple[Table, np.ndarray, np.ndarray, list[Design]]:
+        """The table, the weights of its density, the mask of nodes, and a design for each stratum of the rows."""
+        check_choice("repeats", self.repeats, REPEATS)
+        xp, workers = array_library(self.device), Workers(self.n_jobs, self.client)
+        length, columns = table_shape(X)
+        needed = BYTES_PER_CELL * length * columns + BYTES_PER_PAIR * columns**2
+        require_memory(needed, f"Fitting {length:,} rows and {columns:,} columns")
+        named = named_columns(self.kinds, self.covariates, self.required, self.forbidden)
+        table, weights, rows = described_table(
+            X, sample_weight, workers, self.kinds, self.subjects, self.repeats, named
+        )
         nodes, required, forbidden = constraints(table.schema, self.required, self.forbidden, self.covariates)
-        design = self._design(table, weights, workers)
+        used = replace(table, values=rows.take(table.values))
+        design = self._design(used, rows, workers)
         penalty = replace(design.penalty, required=required, forbidden=forbidden)
+        design = replace(design, features=design.features.on(xp), penalty=penalty)
         if design.solver is NodeProblems:
-            penalty = penalty.without_copies(table.copies)
-        return table, weights, nodes, replace(design, features=design.features.on(xp), penalty=penalty)
+            protected = ~nodes
+            for pairs in (required, forbidden):
+                protected[pairs[nodes[pairs].all(1)]] = True
+            design = design.without_derived(find_derived(used, protected))
+        return table, weights, nodes, design.strata(used.values)
 
-    def _design(self, table: Table, weights: np.ndarray, workers: Workers) -> Design:
-        """The statistics and node problems of this family."""
+    def _design(self, table: Table, rows: Rows, workers: Workers) -> Design:
+        """The statistics and node problems of this family, for a table of just these rows."""
         raise NotImplementedError
 
     def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> Model:

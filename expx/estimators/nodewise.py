@@ -14,6 +14,7 @@ from expx.published.basis import cosine_basis
 from expx.published.model import NodewiseModel
 from expx.published.path import published_problems
 from expx.published.selection import choose_penalty
+from expx.rows import Rows
 from expx.selection.criteria import ALPHA_RATIO, Search, make_splits
 from expx.selection.scores import RULES, entries, monotone_sign, pairs_of, path_scores, undirected
 from expx.solver.problem import Penalty
@@ -70,7 +71,12 @@ class NodewiseExpxorcist(GraphEstimator):
         with single_threaded_blas():
             basis = cosine_basis(table.values, weights, self.n_basis, self.base_measure, self.domain)
             if self.alpha is None:
-                splits = make_splits(self.cv, len(weights), table.values.shape[1], self.random_state)
+                splits = make_splits(
+                    self.cv,
+                    Rows(len(weights), np.arange(len(weights)), weights, weights),
+                    table.values.shape[1],
+                    self.random_state,
+                )
                 search, winner = choose_penalty(table, basis, weights, splits, workers, self.device)
                 path, chosen, curve = search.path, winner.solution(), winner.curve("held_out_loss", self.rule)
             else:

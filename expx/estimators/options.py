@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from expx.data import Schema
-from expx.selection.scores import among
+from expx.solver.problem import among
 
 
 def check_choice(name: str, value: Any, allowed: Collection[str]) -> None:
@@ -32,6 +32,14 @@ def check_selection(method: str, fdr: Any, alpha: Any, n_edges: Any, cv: Any) ->
         given.append(f"selection={method!r}")
     if len(given) > 1:
         raise ValueError(f"{' and '.join(given)} each say how to select the graph. Give only one of them.")
+
+
+def named_columns(*options: Any) -> set[str]:
+    """The names that stand in some options, such as `kinds` and `required`, and so are meant as variables."""
+    nested = (
+        named_columns(*option) for option in options if isinstance(option, Collection) and not isinstance(option, str)
+    )
+    return {option for option in options if isinstance(option, str)}.union(*nested)
 
 
 def _named_pairs(schema: Schema, option: str, pairs: Iterable[Any] | None) -> np.ndarray:

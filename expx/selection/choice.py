@@ -1,31 +1,28 @@
-"""One entry point for every way of selecting a graph."""
+"""One function for each way of selecting a graph, and what they share: scores, tests and weights."""
 
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import chdtri, ndtri
 from sklearn.utils import check_random_state
 
 from expx.devices import to_host
+from expx.edge_tests.procedure import discover
+from expx.edge_tests.tester import Tester
 from expx.selection import criteria
-from expx.selection.discovery import q_values, scaled_lasso
-from expx.selection.scores import among, demote, entries, monotone_sign, pairs_of, path_scores, undirected
-from expx.solver.path import NodeProblems, Solution
-from expx.solver.problem import Penalty, Problem
-from expx.solver.squares import LeastSquares
-from expx.statistics.features import Features
+from expx.selection.design import Design
+from expx.selection.ranking import noise_level, rank_pairs
+from expx.selection.scores import blend, entries, monotone_sign, pairs_of, undirected
+from expx.solver.problem import among, distinct_pairs
 from expx.workers import Workers
 
 METHODS = ("fdr", "cv", "ebic", "stability")
-PATH_POINTS = 10
 STABLE_FREQUENCY = 0.6
-CHANCE_NEIGHBOURS = 6  # The path ends where chance alone would give a node about this many,
-CHANCE_ENTRIES = 1250  # or a small table this many in all.
+APPROACH_RATIO = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,121 +40,132 @@ class Request:
 
 @dataclass(frozen=True)
 class Selection:
-    """The selected (E, 2) edges with a row of `details` each, the scores of all pairs, and how the choice went."""
+    """The selected edges, with their ends as positions; the scores of all pairs; and how the choice went."""
 
-    edges: np.ndarray
-    details: pd.DataFrame
+    edges: pd.DataFrame
     scores: sparse.csr_array
     alpha: float
     curve: pd.DataFrame
 
 
-@dataclass(frozen=True)
-class Design:
-    """Features with their penalty. `loss` replaces least squares on the path, and `solver` the node-wise lasso."""
+class _Choice(NamedTuple):
+    """What a lasso-based way of selecting gives: symmetric `support`, of which at least `bar` makes an edge."""
 
-    features: Features
-    penalty: Penalty
-    workers: Workers
-    device: str
-    loss: Callable[[np.ndarray], Problem] | None = None
-    solver: type[NodeProblems] = NodeProblems
-
-    def least_squares(self, weights: np.ndarray) -> LeastSquares:
-        return self.features.least_squares(weights, self.workers)
-
-    def problems(self, weights: np.ndarray, squares: LeastSquares | None = None) -> NodeProblems:
-        """The node problems under these row weights."""
-        problem = self.loss(weights) if self.loss else squares or self.least_squares(weights)
-        return self.solver(problem, self.penalty, self.workers, self.device)
+    support: sparse.csr_array
+    bar: float
+    alpha: float | None = None
+    curve: pd.DataFrame | None = None
 
 
-def block_factors(largest: int) -> np.ndarray:
-    """Penalty factors by block shape, under which chance admits a large block as seldom as a single number."""
-    degrees = np.maximum(np.outer(*[np.arange(largest + 1)] * 2), 1)
-    return np.asarray(np.sqrt(chdtri(degrees, 0.02) / chdtri(1, 0.02)))
-
-
-def select(design: Design, weights: np.ndarray, nodes: np.ndarray, request: Request) -> Selection:
+def select(designs: list[Design], nodes: np.ndarray, request: Request) -> Selection:
     """Score, test and select the pairs among `nodes`, a mask. Required pairs are always among the edges."""
-    penalty, rows = design.penalty, weights.sum()
-    squares = design.least_squares(weights)
-    problems = design.problems(weights, squares)
-    anchor = scaled_lasso(NodeProblems(squares, penalty, design.workers, design.device), rows)
-    path = _scoring_path(problems, rows, squares.variance(anchor.loss)[penalty.sizes > 0], request.n_edges)
-
-    chosen, curve, alpha, frequency = None, None, anchor.alpha, None
-    if request.alpha is not None:
-        above = [point.alpha for point in path if point.alpha > request.alpha]
-        chosen = problems.solve([*above[::2], request.alpha])[-1]
-    elif request.method in ("cv", "ebic"):
-        if request.method == "cv":
-            splits = criteria.make_splits(request.cv, len(weights), len(nodes), request.random_state)
-            search = criteria.cross_validate(problems, design.problems, weights, splits)
-        else:
-            search = criteria.extended_bic(problems, rows)
-        chosen = search.solution()
-        curve = search.curve("held_out_loss" if request.method == "cv" else "ebic", request.rule)
-    elif request.method == "stability":
-        # A cluster is sent only what the half-samples need, and nothing that lives on a GPU.
-        features = replace(design.features if design.workers.client is None else design.features.on(np), learned=None)
-        alone, random = replace(design, features=features, workers=Workers(1)), check_random_state(request.random_state)
-        frequency = criteria.edge_frequencies(alone.problems, weights, request.rule, random, design.workers)
-
-    scores = path_scores([*path, anchor] if chosen is None else [*path, anchor, chosen], penalty, 0.75 * anchor.alpha)
-    pairs = pairs_of(scores if frequency is None else scores + frequency)
-    pairs = np.concatenate([pairs, penalty.required[~among(penalty.required, pairs)]])
-    pairs = pairs[nodes[pairs].all(1)]
-    varying = int(np.count_nonzero(penalty.sizes[nodes]))
-    tests = max(len(pairs), varying * (varying - 1) // 2 - len(penalty.forbidden))
-    required = among(pairs, penalty.required)
-    twins = required & (penalty.sizes[pairs] == 0).any(1)
-    q, share = q_values(
-        design.features.on(np), weights, to_host(squares.gram), anchor, pairs, twins, tests, request.fdr, design.workers
+    # A splitter of rows cannot split subjects.
+    requests = request, replace(request, cv=request.cv if isinstance(request.cv, int | np.integer) else None)
+    strata = [_survey(design, nodes, own) for design, own in zip(designs, requests, strict=False)]
+    pairs = pd.concat([table.assign(stratum=k) for k, (table, _, _) in enumerate(strata)], ignore_index=True)
+    choice = strata[0][2]
+    if request.n_edges is not None:
+        pairs["keep"] = pairs["given"] | _strongest(pairs["score"].mask(pairs["given"], np.inf), request.n_edges)
+    edges = pd.concat(
+        [_measured(pairs[pairs["keep"] & (pairs["stratum"] == k)], tester) for k, (_, tester, _) in enumerate(strata)],
+        ignore_index=True,
     )
-    # Copies are on no path, so they are given their score.
-    certain = sparse.csr_array((np.ones(twins.sum()), tuple(pairs[twins].T)), shape=scores.shape)
-    scores = demote(scores, pairs, q) + certain + certain.T
-    details = pd.DataFrame({"sign": monotone_sign(share), "q_value": q})
-
-    if chosen is not None:
-        alpha, keep = chosen.alpha, entries(undirected(chosen.norms, request.rule), pairs) > 0
-    elif request.n_edges is not None:
-        keep = _strongest(np.where(required, np.inf, entries(scores, pairs)), request.n_edges)
-    elif frequency is not None:
-        details["frequency"] = entries(frequency, pairs)
-        keep = details["frequency"].to_numpy() >= STABLE_FREQUENCY - 1e-9
-        curve = _ranked_curve("frequency", -np.sort(-details["frequency"].to_numpy()), keep.sum())
+    if choice is not None and choice.curve is not None:
+        curve = choice.curve
+    elif request.method == "stability":
+        curve = _ranked_curve("frequency", -np.sort(-pairs["frequency"].to_numpy()), len(edges))
     else:
-        keep = q <= request.fdr
-    keep = keep | required
-    if curve is None:
-        curve = _ranked_curve("q_value", np.sort(q), keep.sum())
-    return Selection(pairs[keep], details[keep].reset_index(drop=True), scores[nodes][:, nodes], alpha, curve)
+        curve = _ranked_curve("q_value", np.sort(pairs["q_value"].to_numpy()), len(edges))
+    upper = sparse.csr_array((pairs["score"], (pairs["source"], pairs["target"])), shape=(len(nodes),) * 2)
+    scores = sparse.csr_array(upper + upper.T)[nodes][:, nodes]
+    alpha = noise_level(int(np.count_nonzero(designs[0].penalty.sizes)), designs[0].rows.size)
+    return Selection(edges, scores, alpha if choice is None or choice.alpha is None else choice.alpha, curve)
 
 
-def _scoring_path(problems: NodeProblems, rows: float, variance: np.ndarray, n_edges: int | None) -> list[Solution]:
-    """A geometric path from the empty graph into the noise, and on for as long as `n_edges` asks for more."""
-    columns = max(len(variance), 1)
-    chance = -ndtri(0.5 * min(0.5, max(CHANCE_NEIGHBOURS / columns, CHANCE_ENTRIES / columns**2)))
-    deviation = np.sqrt(np.quantile(variance, 0.1)) if len(variance) else 1.0
+def _survey(design: Design, nodes: np.ndarray, request: Request) -> tuple[pd.DataFrame, Tester, _Choice | None]:
+    """Every pair of one stratum that has a score or a test, and whether to `keep` it or it was `given`."""
+    penalty, squares = design.penalty, design.least_squares(design.rows.weights)
+    rankings = rank_pairs(design, squares, request.n_edges)
+    choose = _CHOOSERS.get(request.method if request.alpha is None else "alpha")
+    choice = None if choose is None else choose(design.for_lasso(squares), request)
+    supports = rankings if choice is None else [*rankings, choice.support]
+
+    allowed = np.array([nodes & (penalty.sizes > 0), nodes if design.focal is None else design.focal])
+    required = penalty.required[allowed[0][penalty.required].all(1) & allowed[1][penalty.required].any(1)]
+    tester = Tester.of(design.features, to_host(squares.gram), design.rows, penalty, design.workers)
+    found = discover(
+        tester, allowed, penalty.forbidden, distinct_pairs(required, *map(pairs_of, supports)), request.fdr
+    )
+    certain = design.certain[nodes[design.certain].all(1) & ~among(design.certain, penalty.forbidden)]
+    pairs, q = np.concatenate([found.pairs, certain]), np.concatenate([found.q_values, np.zeros(len(certain))])
+
+    table = pd.DataFrame({"source": pairs[:, 0], "target": pairs[:, 1], "q_value": q})
+    scores = blend([entries(each, found.pairs) for each in rankings], found.p_values, found.q_values, design.rows.size)
+    table["score"] = np.append(scores, np.full(len(certain), scores.max(initial=1.0)))  # They are on no path.
+    table["given"] = among(pairs, np.concatenate([required, certain]))
+    table["keep"] = table["given"] | (
+        q <= request.fdr if choice is None else entries(choice.support, pairs) >= choice.bar
+    )
+    if choice is not None and request.method == "stability":
+        table["frequency"] = entries(choice.support, pairs)
+    return table, tester, choice
+
+
+def _at_penalty(design: Design, request: Request) -> _Choice:
+    alphas, problems = [float(request.alpha or 0)], design.problems(design.rows.weights)
     largest = problems.largest_alpha()
-    smallest = np.clip(chance * deviation / np.sqrt(rows), largest / 200, largest / 2)
-    path = problems.solve(np.geomspace(largest, smallest, PATH_POINTS + 1)[1:], rough=True)
-    while n_edges and path[-1].alpha > largest / 1000:
-        required = len(problems.penalty.required)
-        if path_scores(path, problems.penalty).nnz // 2 >= n_edges + required:
-            break
-        path += problems.solve([path[-1].alpha * 0.6], start=path[-1], rough=True)
-    return path
+    while alphas[0] < APPROACH_RATIO * largest:
+        alphas.insert(0, alphas[0] / APPROACH_RATIO)
+    return _Choice(undirected(problems.solve(alphas)[-1].norms, request.rule), 1e-300, alphas[-1])
 
 
-def _strongest(scores: np.ndarray, count: int) -> np.ndarray:
+def _by_cross_validation(design: Design, request: Request) -> _Choice:
+    problems = design.problems(design.rows.weights)
+    splits = criteria.make_splits(request.cv, design.rows, len(design.penalty.sizes), request.random_state)
+    level = noise_level(len(design.penalty.sizes), design.rows.size)
+    search = criteria.cross_validate(problems, design.problems, design.rows.weights, splits, patient_until=level)
+    return _from_search(search, "held_out_loss", request.rule)
+
+
+def _by_extended_bic(design: Design, request: Request) -> _Choice:
+    problems = design.problems(design.rows.weights)
+    return _from_search(criteria.extended_bic(problems, design.rows.size), "ebic", request.rule)
+
+
+def _from_search(search: criteria.Search, name: str, rule: str) -> _Choice:
+    point = search.solution()
+    return _Choice(undirected(point.norms, rule), 1e-300, point.alpha, search.curve(name, rule))
+
+
+def _by_stability(design: Design, request: Request) -> _Choice:
+    # A cluster is sent only what the half-samples need, and nothing that lives on a GPU.
+    features = design.features if design.workers.client is None else design.features.on(np)
+    alone = replace(design, features=replace(features, dictionary=None, past=None), workers=Workers(1))
+    random = check_random_state(request.random_state)
+    frequency = criteria.edge_frequencies(alone.problems, design.rows, request.rule, random, design.workers)
+    return _Choice(frequency, STABLE_FREQUENCY - 1e-9)
+
+
+_CHOOSERS: dict[str, Callable[[Design, Request], _Choice]] = {
+    "alpha": _at_penalty,
+    "cv": _by_cross_validation,
+    "ebic": _by_extended_bic,
+    "stability": _by_stability,
+}
+
+
+def _strongest(scores: pd.Series, count: int) -> pd.Series:
     if len(scores) < count:
         warnings.warn(f"n_edges={count} was asked for, but the path holds only {len(scores)}.", stacklevel=2)
-    keep = np.zeros(len(scores), bool)
-    keep[np.argsort(-scores, kind="stable")[:count]] = True
-    return keep
+    return scores.rank(method="first", ascending=False) <= count
+
+
+def _measured(edges: pd.DataFrame, tester: Tester) -> pd.DataFrame:
+    """The columns of `edges_`."""
+    effects = tester.effects(edges[["source", "target"]].to_numpy())
+    weight = effects.effect.clip(1e-12, 1.0)
+    edges = edges.assign(weight=weight, sign=monotone_sign(effects.monotone / weight))
+    return edges.filter(["source", "target", "weight", "sign", "q_value", "frequency"])
 
 
 def _ranked_curve(name: str, values: np.ndarray, chosen: int) -> pd.DataFrame:

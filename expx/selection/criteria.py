@@ -11,7 +11,8 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, ShuffleSplit
 
-from expx.selection.discovery import scaled_lasso
+from expx.rows import Rows
+from expx.selection.ranking import noise_level, scaled_lasso
 from expx.selection.scores import undirected
 from expx.solver.path import NodeProblems, Solution
 from expx.workers import Workers
@@ -62,11 +63,16 @@ class Search:
 
 
 def _search(
-    problems: NodeProblems, criterion: Callable[[Solution], float], negligible: float = 0.0, enough: float = 0.0
+    problems: NodeProblems,
+    criterion: Callable[[Solution], float],
+    negligible: float = 0.0,
+    enough: float = 0.0,
+    patient_until: float = np.inf,
 ) -> Search:
     """Lower the penalty until the criterion has stopped improving, or is NaN because a solver could go no further.
 
-    A step that adds less than the share `enough` to a clear gain also ends the search.
+    A step that adds less than the share `enough` to a clear gain also ends the search. Above the penalty
+    `patient_until` it never gives up: an edge that has only just entered costs more than it gains.
     """
     path: list[Solution] = []
     values, best, largest = [], 0, problems.largest_alpha()
@@ -83,18 +89,32 @@ def _search(
             break
         if value < values[best] - negligible:
             best = step
-        if step - best >= PATIENCE and (value > values[best] or step - best >= 2 * PATIENCE):
+        has_turned = step - best >= PATIENCE and (value > values[best] or step - best >= 2 * PATIENCE)
+        if has_turned and point.alpha < patient_until:
             break
     return Search(problems, path, np.array(values), best)
 
 
-def make_splits(cv: Any, rows: int, columns: int, random_state: Any) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Train and test rows from a number of folds, a splitter or an iterable; large tables default to one split."""
-    if cv is None and rows * columns > CELLS_FOR_ONE_SPLIT:
+def make_splits(cv: Any, rows: Rows, columns: int, random_state: Any) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Train and test rows from a number of folds, a splitter or an iterable; large tables default to one split.
+
+    Our own folds keep related rows together. A user's splitter is given the table's rows as they stand.
+    """
+    if cv is not None and not isinstance(cv, int | np.integer):
+        everything = np.arange(rows.length)
+        splits = cv.split(everything[:, None]) if hasattr(cv, "split") else cv
+        return [(_among_used(rows, everything[train]), _among_used(rows, everything[test])) for train, test in splits]
+    units = rows.units
+    if cv is None and len(units) * columns > CELLS_FOR_ONE_SPLIT:
         cv = ShuffleSplit(1, test_size=1 / FOLDS, random_state=random_state)
-    elif cv is None or isinstance(cv, int | np.integer):
-        cv = KFold(min(FOLDS, rows) if cv is None else cv, shuffle=True, random_state=random_state)
-    return list(cv.split(np.empty((rows, 1))) if hasattr(cv, "split") else cv)
+    else:
+        cv = KFold(min(FOLDS, units[-1] + 1) if cv is None else cv, shuffle=True, random_state=random_state)
+    splits = cv.split(np.empty((units[-1] + 1, 1)))
+    return [(np.flatnonzero(np.isin(units, train)), np.flatnonzero(np.isin(units, test))) for train, test in splits]
+
+
+def _among_used(rows: Rows, positions: np.ndarray) -> np.ndarray:
+    return np.repeat(np.arange(len(rows.index)), np.bincount(positions, minlength=rows.length)[rows.index])
 
 
 def _only(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -108,6 +128,7 @@ def cross_validate(
     weights: np.ndarray,
     splits: Sequence[tuple[np.ndarray, np.ndarray]],
     enough: float = 0.0,
+    patient_until: float = np.inf,
 ) -> Search:
     """Minimise the held-out conditional log-loss, in nats a column."""
     halves = [(_only(weights, train), _only(weights, test)) for train, test in splits]
@@ -123,7 +144,7 @@ def cross_validate(
             losses.append(test.log_loss(fitted).mean() if fitted.converged.all() else np.nan)
         return float(np.mean(losses))
 
-    return _search(problems, held_out, NEGLIGIBLE_NATS / weights.sum(), enough)
+    return _search(problems, held_out, NEGLIGIBLE_NATS / weights.sum(), enough, patient_until)
 
 
 def extended_bic(problems: NodeProblems, rows: float) -> Search:
@@ -134,20 +155,21 @@ def extended_bic(problems: NodeProblems, rows: float) -> Search:
         size = parameters * np.log(rows) + 2 * EBIC_GAMMA * point.norms.nnz * np.log(len(point.loss))
         return float(2 * rows * problems.problem.log_loss(point.loss).sum() + size)
 
-    return _search(problems, criterion)
+    return _search(problems, criterion, patient_until=noise_level(len(problems.penalty.sizes), rows))
 
 
 def edge_frequencies(
-    reweigh: Reweigh, weights: np.ndarray, rule: str, random: np.random.RandomState, workers: Workers
+    reweigh: Reweigh, rows: Rows, rule: str, random: np.random.RandomState, workers: Workers
 ) -> sparse.csr_array:
     """The share of half-samples, in complementary pairs, in which the scaled lasso selects each edge."""
-    orders = [random.permutation(np.flatnonzero(weights)) for _ in range(SUBSAMPLES // 2)]
+    units = rows.units
+    orders = [random.permutation(units[-1] + 1) for _ in range(SUBSAMPLES // 2)]
     halves = [half for order in orders for half in np.array_split(order, 2) if len(half)]
-    found = workers.stream(_select_on, (reweigh, weights, rule), halves, "Resampling")
+    found = workers.stream(_select_on, (reweigh, rows, rule), halves, "Resampling")
     return sparse.csr_array(sum(found) / len(halves))
 
 
-def _select_on(shared: tuple[Reweigh, np.ndarray, str], rows: np.ndarray) -> sparse.csr_array:
-    reweigh, weights, rule = shared
-    problems = replace(reweigh(_only(weights, rows)), workers=Workers(1))
-    return (undirected(scaled_lasso(problems, STRICTNESS * weights.sum()).norms, rule) > 0).astype(float)
+def _select_on(shared: tuple[Reweigh, Rows, str], units: np.ndarray) -> sparse.csr_array:
+    reweigh, rows, rule = shared
+    problems = replace(reweigh(rows.weights * np.isin(rows.units, units)), workers=Workers(1))
+    return (undirected(scaled_lasso(problems, STRICTNESS * rows.size).norms, rule) > 0).astype(float)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
+from scipy.special import ndtri
 
 from expx.solver.path import Solution
 from expx.solver.problem import Penalty
@@ -11,6 +12,9 @@ from expx.solver.problem import Penalty
 RULES = ("or", "and")
 MONOTONE_SHARE = 0.5
 DEMOTION = 0.5
+PROMOTION = 0.15
+FOUND = 0.1
+MISSED = 5.0
 
 
 def undirected(norms: sparse.sparray, rule: str) -> sparse.csr_array:
@@ -34,10 +38,17 @@ def path_scores(path: Sequence[Solution], penalty: Penalty, floor: float = 0.0, 
     return undirected(sparse.coo_array((norms, (s, t)), shape=path[0].norms.shape), rule)
 
 
-def demote(scores: sparse.csr_array, pairs: np.ndarray, q: np.ndarray) -> sparse.csr_array:
-    """Lower the pairs that the tests find nothing in. The lasso keeps some only as stand-ins for a curved neighbour."""
-    doubt = sparse.csr_array((DEMOTION * q**4, tuple(pairs.T)), shape=scores.shape)
-    return sparse.csr_array(scores - scores.multiply(doubt + doubt.T))
+def blend(rankings: list[np.ndarray], p_values: np.ndarray, q_values: np.ndarray, rows: float) -> np.ndarray:
+    """One score from the first ranking, that of the normal scores if there is a second, and the tests.
+
+    The second counts as far as the first missed what the tests found. Pairs that the tests find nothing in are
+    lowered, for the lasso keeps some only as stand-ins; those that they do find are raised, for a factor hides some.
+    """
+    first, monotone, found = rankings[0], rankings[-1], q_values <= FOUND
+    missed = (monotone * (monotone > MISSED * first))[found].sum() / (np.maximum(monotone, first)[found].sum() + 1e-12)
+    score = first + min(1.0, 2 * missed) * (monotone - first)
+    correlation = np.tanh(-ndtri(np.maximum(p_values, 1e-20) / 2) / np.sqrt(rows))
+    return np.asarray(score * (1 - DEMOTION * q_values**4) + PROMOTION * correlation * (1 - q_values) ** 4)
 
 
 def pairs_of(matrix: sparse.sparray) -> np.ndarray:
@@ -55,9 +66,3 @@ def entries(matrix: sparse.sparray, pairs: np.ndarray) -> np.ndarray:
 def monotone_sign(share: np.ndarray) -> np.ndarray:
     """+1 or −1 where the columns' normal scores carry most of an edge's strongest correlation, else 0."""
     return np.where(np.abs(share) >= MONOTONE_SHARE, np.sign(share), 0).astype(np.int64)
-
-
-def among(pairs: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Which of `pairs` are in `others`."""
-    key = np.array([1 << 32, 1])
-    return np.isin(pairs @ key, others @ key)

@@ -1,10 +1,11 @@
 """What the path needs to know of a family of node problems."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
+
+_PAIR_KEY = np.array([1 << 32, 1])
 
 
 @dataclass
@@ -51,6 +52,16 @@ def _no_pairs() -> np.ndarray:
     return np.empty((0, 2), np.int64)
 
 
+def among(pairs: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Which of `pairs` are in `others`."""
+    return np.isin(pairs @ _PAIR_KEY, others @ _PAIR_KEY)
+
+
+def distinct_pairs(*lists: np.ndarray) -> np.ndarray:
+    """The pairs in any of the lists, in order."""
+    return np.column_stack(np.divmod(np.unique(np.concatenate(lists) @ _PAIR_KEY), _PAIR_KEY[0]))
+
+
 @dataclass(frozen=True)
 class Penalty:
     """A factor for each edge: `by_size[k_s, k_t]` for groups of those sizes, 0 if required, infinite if forbidden."""
@@ -60,19 +71,11 @@ class Penalty:
     required: np.ndarray = field(default_factory=_no_pairs)
     forbidden: np.ndarray = field(default_factory=_no_pairs)
 
-    def without_copies(self, groups: Sequence[Sequence[int]]) -> "Penalty":
-        """Leave later copies of a column out of every regression, where they would hide the first one's edges.
-
-        Each becomes a required neighbour of the first, unless the constraints already single it out.
-        """
-        named = np.bincount(np.concatenate([self.required, self.forbidden]).ravel(), minlength=len(self.sizes))
-        floor = named[self.sizes > 0].min(initial=len(named))  # Covariates are required of every column.
-        twins = [(group[0], copy) for group in groups for copy in group[1:] if named[copy] == floor]
-        if not twins:
-            return self
+    def without(self, columns: np.ndarray) -> "Penalty":
+        """Leave these columns out of every regression."""
         sizes = self.sizes.copy()
-        sizes[[copy for _, copy in twins]] = 0
-        return replace(self, sizes=sizes, required=np.unique(np.concatenate([self.required, twins]), axis=0))
+        sizes[columns] = 0
+        return replace(self, sizes=sizes)
 
     def factors(self, nodes: range, own: float, xp: Any = np) -> Any:
         """The (len(nodes), p) factors of a block, with `own` on the diagonal, on the array library `xp`."""

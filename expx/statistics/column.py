@@ -102,7 +102,9 @@ def choose_statistics(
             if count == slot:
                 evidence[slot, h] = values[h]
         winner = int(np.argmax(values + log_odds[slot]))
-        finished = count == len(directions) - 1 or (count > 0 and values[winner] + log_odds[slot, winner] <= 0.0)
+        # With no score to fall back on, even the first statistic would be fitted to noise unless it earned its place.
+        must_earn = count > 0 or dot(landmarks[0], landmarks[0]) == 0
+        finished = count == len(directions) - 1 or (must_earn and values[winner] + log_odds[1, winner] <= 0.0)
         if finished:
             winner = FIRST_FREE + int(np.argmax(values[FIRST_FREE:]))
         if values[winner] == -np.inf:

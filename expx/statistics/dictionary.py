@@ -1,6 +1,6 @@
 """The functions from which each column's statistics are built, ordered from smooth to rough."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,11 +30,13 @@ class Dictionary:
 
     `states` holds each column's `knots` and then its atoms. `prior` (p, d) is the share of a typical statistic's
     variance that each function carries. `landmarks` (p, 2, d) holds the unit coefficients of the normal score and of
-    the log-density, one of which often is the statistic or is close to it. `lumpy` marks densities with several humps.
+    the log-density, one of which often is the statistic or is close to it. `lumpy` marks densities with several humps,
+    and `unordered` categories.
     """
 
     states: list[np.ndarray]
     knots: np.ndarray
+    unordered: np.ndarray
     lumpy: np.ndarray
     prior: np.ndarray
     landmarks: np.ndarray
@@ -94,9 +96,17 @@ def cosine_count(rows: float) -> int:
 
 
 def build_dictionary(
-    values: np.ndarray, weights: np.ndarray, kinds: Sequence[str], workers: Workers, xp: Any = np
+    values: np.ndarray,
+    weights: np.ndarray,
+    kinds: Sequence[str],
+    workers: Workers,
+    xp: Any = np,
+    level_scores: Mapping[int, np.ndarray] | None = None,
 ) -> Dictionary:
-    """The dictionary of every column of a table, built on the array library `xp`."""
+    """The dictionary of every column of a table, built on the array library `xp`.
+
+    A category's `level_scores`, one for each of its values in order, stand in for its normal score.
+    """
     cosines, categorical = cosine_count(weights.sum()), np.array(kinds) == "categorical"
     knots = 8 * int(np.clip(cosines * 2 // 3, 8, 12))
     levels = [len(np.unique(values[:, s])) for s in np.flatnonzero(categorical)]
@@ -104,6 +114,9 @@ def build_dictionary(
     layout, position = Layout(knots, states, 1 / (ROWS_PER_WAVE * cosines)), xp.empty(values.shape[::-1], np.float32)
     rows = slice(None) if weights.all() else xp.asarray(np.flatnonzero(weights))
     shares, unordered = xp.asarray(weights)[rows], xp.asarray(categorical)
+    scored = np.zeros((len(kinds), states))
+    for s, scores in (level_scores or {}).items():
+        scored[s, : len(scores)] = scores
     has_atoms = xp.asarray(np.array(kinds) == "zero_inflated")
 
     def lay(_: None, block: range) -> Grids:
@@ -116,7 +129,8 @@ def build_dictionary(
 
     def whiten(_: None, block: range) -> tuple[Any, ...]:
         here = slice(block.start, block.stop)
-        return _whitened(Grids(*(part[here] for part in grids)), xp.asarray(curves[here]), categorical[here], cosines)
+        own = Grids(*(part[here] for part in grids))
+        return _whitened(own, xp.asarray(curves[here]), categorical[here], xp.asarray(scored[here]), cosines)
 
     pool, blocks = share_out(xp, workers, len(kinds), len(values) + 4 * states, CELLS_PER_TASK)
     grids = Grids(*map(xp.concatenate, zip(*pool.map(lay, None, blocks, "Sorting columns"), strict=True)))
@@ -126,6 +140,7 @@ def build_dictionary(
     return Dictionary(
         [row[:used] for row, used in zip(to_host(grids.value), to_host(grids.used).tolist(), strict=True)],
         to_host(grids.knots),
+        categorical,
         is_lumpy(curves) & np.isin(kinds, ["continuous", "zero_inflated"]),
         to_host(prior),
         to_host(landmarks),
@@ -136,13 +151,14 @@ def build_dictionary(
     )
 
 
-def _whitened(grids: Grids, curves: Any, categorical: np.ndarray, cosines: int) -> tuple[Any, ...]:
+def _whitened(grids: Grids, curves: Any, categorical: np.ndarray, scored: Any, cosines: int) -> tuple[Any, ...]:
     """The prior, landmarks, score and tables of some columns. Functions are held as (columns, functions, states)."""
     xp, mass, (columns, states) = library_of(curves), grids.mass, grids.mass.shape
     state, bins = xp.arange(states), grids.place * (curves.shape[1] - 1)
     below = xp.minimum(bins.astype(np.int64), curves.shape[1] - 2)
     lower, upper = (xp.take_along_axis(curves, below + side, 1) for side in (0, 1))
     score = normal_quantile(xp.where(state < grids.used[:, None], grids.rank.clip(1e-12, 1 - 1e-12), 0.5))
+    score = xp.where(xp.asarray(categorical)[:, None], scored, score)
 
     def indicators(share: Any, count: int) -> Any:
         """One for each of the `count` states with the largest positive share."""
@@ -176,7 +192,7 @@ def _whitened(grids: Grids, curves: Any, categorical: np.ndarray, cosines: int) 
     )
     if categorical.any():  # Levels have no order: one indicator each, the commonest first.
         unordered = xp.asarray(np.flatnonzero(categorical))
-        raw[unordered], special[unordered] = indicators(mass[unordered], raw.shape[1]).astype(float), 0.0
+        raw[unordered], special[unordered, 1:] = indicators(mass[unordered], raw.shape[1]).astype(float), 0.0
     raw -= raw @ mass[..., None]
 
     prior, rotation = (part[..., ::-1] for part in xp.linalg.eigh(covary(raw) @ raw.transpose(0, 2, 1)))

@@ -9,6 +9,8 @@ import numpy as np
 from expx.data import require_memory
 from expx.devices import is_positive_definite, library_of, to_host
 from expx.solver.squares import LeastSquares
+from expx.statistics.completion import Statistics
+from expx.statistics.dictionary import Dictionary, evaluate
 from expx.statistics.learning import LearnedStatistics
 from expx.statistics.moments import gram_matrix
 from expx.workers import Workers
@@ -18,24 +20,50 @@ from expx.workers import Workers
 class Features:
     """`values` (Σ sizes, n) holds each column's statistics: centred, uncorrelated, of unit variance, 0 if missing.
 
-    `observed` is (p, n), and lies on the same device. `curved` says that a conditional mean need not be linear in the
-    statistics.
+    `observed` is (p, n), and lies on the same device. `trend` and `spread` are each statistic's correlation with its
+    column's normal score and with that score's size. A `dictionary` says that a conditional mean need not be linear in
+    the statistics. `past` is what each statistic's earlier rows predicted, where `values` have been rid of that.
+    `tallies` marks the columns that count things, where nearly all do, so that a row has a depth.
     """
 
     values: Any
     sizes: np.ndarray
     observed: Any
-    curved: bool = False
+    trend: np.ndarray
+    spread: np.ndarray
+    dictionary: Dictionary | None = None
     learned: LearnedStatistics | None = None
+    past: np.ndarray | None = None
+    tallies: np.ndarray | None = None
+
+    @staticmethod
+    def of(statistics: Statistics, dictionary: Dictionary, workers: Workers) -> "Features":
+        """Some tabulated statistics, at the rows that their dictionary was built on."""
+        tables, sizes, trend, spread = statistics
+        values = evaluate(tables, sizes, dictionary.position, workers)
+        return Features(values, sizes, dictionary.position >= 0, trend, spread, dictionary)
 
     @property
     def starts(self) -> np.ndarray:
         return np.concatenate(([0], np.cumsum(self.sizes)))
 
     @property
-    def trend(self) -> np.ndarray:
-        """Each statistic's correlation with its column's normal score."""
-        return np.ones(len(self.values)) if self.learned is None else self.learned.trend
+    def owners(self) -> np.ndarray:
+        """The column of each statistic."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @property
+    def ordered(self) -> np.ndarray:
+        """Which columns have a normal score, or a scale of levels in its place."""
+        return np.bincount(self.owners, self.trend**2, len(self.sizes)) > 0.5
+
+    @property
+    def are_learned(self) -> np.ndarray:
+        """Which statistics learning chose, or all of a column's where it chose none."""
+        counts = (
+            self.sizes if self.learned is None else np.where(self.learned.learned, self.learned.learned, self.sizes)
+        )
+        return np.asarray(np.arange(len(self.trend)) < (self.starts[:-1] + counts)[self.owners])
 
     @cached_property
     def complete(self) -> bool:
@@ -59,7 +87,7 @@ class Features:
 
         gram = moments(self.values)
         if not self.complete:
-            owner = xp.asarray(np.repeat(np.arange(len(self.sizes)), self.sizes))
+            owner = xp.asarray(self.owners)
             gram = _undo_missing(gram, xp.maximum(moments(self.observed), 1e-9), owner)
         return LeastSquares(gram, self.starts)
 

@@ -58,7 +58,7 @@ def _standardise(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def fixed_features(
-    values: np.ndarray, weights: np.ndarray, varies: np.ndarray, workers: Workers, *, ranks: bool, curved: bool
+    values: np.ndarray, weights: np.ndarray, varies: np.ndarray, workers: Workers, *, ranks: bool = False
 ) -> Features:
     """One standardised statistic for each column that varies."""
     columns = np.flatnonzero(varies)
@@ -69,7 +69,8 @@ def fixed_features(
         result[block.start : block.stop] = _standardise(normal_scores(x, weights) if ranks else x, weights)[0]
 
     workers.local().map(fill, None, workers.blocks(len(columns), max(1, CELLS_PER_TASK // len(values))))
-    return Features(result, varies.astype(np.int64), np.ascontiguousarray(~np.isnan(values.T)), curved)
+    observed = np.ascontiguousarray(~np.isnan(values.T))
+    return Features(result, varies.astype(np.int64), observed, np.ones(len(columns)), np.zeros(len(columns)))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from scipy.special import expit, softmax
 from expx.devices import library_of, share_out, to_host
 from expx.kernels import kernel
 from expx.statistics.column import HYPOTHESES, MOST_PROBES, choose_statistics, decorrelate, pick_probes
+from expx.statistics.completion import Statistics, complete
 from expx.statistics.dictionary import Dictionary
 from expx.statistics.listening import Sample, Shown, correlate, overlaps
 from expx.statistics.moments import affordable_breadth, screen_pairs
@@ -38,9 +39,14 @@ QUICK_SCREENING_FLOPS = 1.5e10
 WIDEST_SCREEN = 14  # Probes, which must fit in one vector of the kernels.
 CELLS_PER_TASK = 1 << 24
 FEWEST_SCREENING_ROWS = 400
-# Pseudo-counts of columns for each hypothesis, where the density is bell-shaped, flat or lumpy.
+# Pseudo-counts of columns for each hypothesis, where the density is bell-shaped, flat or lumpy, and for a category.
 FIRST_COUNTS = np.array(
-    [[5.0, 0.2, 0.3, 0.1, 0.2, 0.2], [2.0, 0.5, 0.2, 0.1, 0.3, 0.3], [1.0, 3.0, 0.1, 0.2, 0.3, 0.3]]
+    [
+        [5.0, 0.2, 0.3, 0.1, 0.2, 0.2],
+        [2.0, 0.5, 0.2, 0.1, 0.3, 0.3],
+        [1.0, 3.0, 0.1, 0.2, 0.3, 0.3],
+        [2.0, 0.1, 0.2, 0.1, 0.3, 0.3],
+    ]
 )
 # The same for a further statistic, and last for having none.
 FURTHER_COUNTS = np.array([0.2, 0.1, 0.05, 0.05, 0.1, 0.1, 10.0])
@@ -48,17 +54,14 @@ FURTHER_COUNTS = np.array([0.2, 0.1, 0.05, 0.05, 0.1, 0.1, 10.0])
 
 @dataclass(frozen=True)
 class LearnedStatistics:
-    """Column s has the statistics tables[s, :sizes[s]], given at the states of its grid.
+    """Of the `statistics` of column s, the first learned[s] were chosen by learning.
 
-    `trend` is each one's correlation with its column's normal score; zero for a category, which has no order.
-    optimism[0][s, t] is how much learning s's first statistic is expected to have added to the pair's χ², and
-    optimism[1] is the same for all of them.
+    optimism[f][s, t] is how much learning is expected to have added to the pair's χ²: for the scores, for the first
+    statistics, and for all of them.
     """
 
-    dictionary: Dictionary
-    tables: np.ndarray
-    sizes: np.ndarray
-    trend: np.ndarray
+    statistics: Statistics
+    learned: np.ndarray
     optimism: list[sparse.csr_array]
 
 
@@ -80,14 +83,17 @@ class _Columns(NamedTuple):
     landmarks: np.ndarray
     prior: np.ndarray
     hermite: np.ndarray
-    fixed: np.ndarray
 
 
 def learn_statistics(
-    dictionary: Dictionary, weights: np.ndarray, fixed: np.ndarray, workers: Workers
+    dictionary: Dictionary, weights: np.ndarray, score_cost: np.ndarray, workers: Workers
 ) -> LearnedStatistics:
-    """Choose the statistics of every column. Columns marked `fixed`, the categorical ones, keep all their functions."""
+    """Choose the statistics of every column. The `weights` sum to the number of rows that the table is worth.
+
+    `score_cost` is the degrees of freedom that each column's score has already spent on any one pair.
+    """
     (columns, width), prior, landmarks = dictionary.prior.shape, dictionary.prior, dictionary.landmarks
+    unordered = dictionary.unordered
     xp, order = library_of(dictionary.position), np.flatnonzero(weights)
     order = order[:: -(-len(order) // max(LEARNING_ROWS, LEARNING_CELLS // columns))]
     order, few_rows = _screening_rows_first(dictionary.position, order)
@@ -96,9 +102,9 @@ def learn_statistics(
     observed, projector = (position >= 0).mean(1).clip(1e-9), hermite_projector(dictionary)
     hermite = to_host(projector.transpose(0, 2, 1) @ dictionary.tables).astype(float)
     sample = Sample(position, root_weights, root_weights / rows**0.25, dictionary.tables)
-    data = _Columns(rows, landmarks, prior, hermite, fixed)
+    data = _Columns(rows, landmarks, prior, hermite)
     bell = ((hermite[:, :3] @ landmarks[:, 1, :, None]) ** 2).sum((1, 2)) > 0.5  # Near a cubic in the normal score.
-    group = np.where(dictionary.lumpy, 2, 1 - bell)
+    group = np.where(unordered, 3, np.where(dictionary.lumpy, 2, 1 - bell))
     breadth = min(affordable_breadth(columns, min(len(order), 3 * few_rows)), WIDEST_SCREEN)
     listened = min(columns - 1, int(np.clip(LISTENING_BUDGET / position.size, 12, 64)))
     everyone = np.arange(listened) + (np.arange(listened) >= np.arange(columns)[:, None])
@@ -112,7 +118,7 @@ def learn_statistics(
         shown = min(width, breadth if screens or round_number == 0 else beliefs.sizes.max() + EXTRA_PROBES)
         hunch_chance = np.maximum(expit(beliefs.hunch_evidence), 0.1)
         arranged = arrange_probes(
-            beliefs.directions, beliefs.sizes, hunch_chance, landmarks, posterior, prior, fixed, shown
+            beliefs.directions, beliefs.sizes, hunch_chance, landmarks, posterior, prior, unordered, shown
         )
         probes, heard = show_probes(dictionary, *arranged, projector, sample, workers)
         candidates = beliefs.candidates
@@ -128,17 +134,22 @@ def learn_statistics(
         if round_number and first < SETTLED and (span < 10 * SETTLED or position.size * round_number > PATIENT_CELLS):
             break
 
-    sizes = np.where(fixed, (prior > 0).sum(1), beliefs.sizes)
-    directions = np.zeros((columns, max(sizes.max(), MOST_STATISTICS + 1), width))
-    directions[:, : MOST_STATISTICS + 1] = _statistics(beliefs)
-    directions[fixed] = np.eye(directions.shape[1], width)
     spent = beliefs.spent * (np.arange(MOST_STATISTICS + 1) < beliefs.sizes[:, None])[..., None]
     layout = beliefs.candidates.ravel(), listened * np.arange(columns + 1)
-    optimism = [sparse.csr_array((part.ravel(), *layout), (columns, columns)) for part in (spent[:, 0], spent.sum(1))]
-    tables, mass = to_host(dictionary.tabulate(directions[:, : max(sizes.max(), 1)])), to_host(dictionary.mass)
-    tables[~fixed] = _trim_further(tables[~fixed].astype(float), mass[~fixed])
-    trend = np.einsum("skj,sj->sk", tables, mass * to_host(dictionary.tabulate(landmarks[:, :1]))[:, 0])
-    return LearnedStatistics(dictionary, tables, sizes, trend[np.arange(tables.shape[1]) < sizes[:, None]], optimism)
+    costs = np.zeros_like(spent[:, 0]) + score_cost[:, None], spent[:, 0], spent.sum(1) * ~unordered[:, None]
+    costs[1][...] += score_cost[:, None]
+    directed = [sparse.csr_array((cost.ravel(), *layout), (columns, columns)) for cost in costs]
+    optimism = [sparse.csr_array(cost + cost.T) for cost in directed]
+    directions = _oriented(_statistics(beliefs)[:, :MOST_STATISTICS], landmarks)
+    tables = _trim_further(to_host(dictionary.tabulate(directions)).astype(float), to_host(dictionary.mass))
+    return LearnedStatistics(complete(dictionary, tables, beliefs.sizes), beliefs.sizes, optimism)
+
+
+def _oriented(directions: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """Turn each statistic to rise with the landmark that it most resembles, so that edges' signs can be compared."""
+    likeness = directions @ landmarks.mT
+    nearest = np.take_along_axis(likeness, np.abs(likeness).argmax(2)[..., None], 2)
+    return np.where(nearest < 0, -directions, directions)
 
 
 def _trim_further(tables: np.ndarray, mass: np.ndarray) -> np.ndarray:
@@ -258,7 +269,7 @@ def _choose(
     scores, chance, owner = np.empty((count, all_scores.shape[2])), np.empty(count), np.empty(count, np.int64)
     for b in range(len(picked)):
         s = first + b
-        if data.fixed[s] or data.prior[s, 0] == 0.0:
+        if data.prior[s, 0] == 0.0:
             continue
         for j in range(count):
             owner[j] = picked[b, j] // shown

@@ -72,7 +72,7 @@ def arrange_probes(
     landmarks: np.ndarray,
     posterior: np.ndarray,
     prior: np.ndarray,
-    fixed: np.ndarray,
+    unordered: np.ndarray,
     shown: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Orthonormal probes: a column's statistics, its hunch, its two landmarks, then its smoothest functions."""
@@ -97,7 +97,7 @@ def arrange_probes(
             elif index < 0:
                 chance[s, count] = max(posterior[s, source - own], 0.1)
             else:
-                chance[s, count] = 0.5 if fixed[s] else 0.05
+                chance[s, count] = 0.5 if unordered[s] else 0.05
             count += source < own or length > 0.25
     return directions, chance
 

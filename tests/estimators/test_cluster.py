@@ -42,7 +42,7 @@ def test_the_data_is_sent_once(client, monkeypatch):
     clusters, start = [], Cluster.__init__
     monkeypatch.setattr(Cluster, "__init__", lambda self, client: clusters.append(self) or start(self, client))
     expx.Expxorcist(client=client).fit(X)
-    assert [len(cluster.sent) for cluster in clusters] == [1]
+    assert [len(cluster.sent) for cluster in clusters] == [2]  # The learned statistics, and the normal scores.
 
 
 def test_copies_carry_the_address_and_use_it(client):

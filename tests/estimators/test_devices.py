@@ -43,6 +43,7 @@ CASES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Rows repeat")
 @pytest.mark.parametrize("device", ["strict", pytest.param("cuda", marks=pytest.mark.gpu)], indirect=True)
 @pytest.mark.parametrize("case", CASES)
 def test_a_device_gives_the_same_graph(case, device):

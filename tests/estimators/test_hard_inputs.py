@@ -54,9 +54,9 @@ every_estimator = pytest.mark.parametrize("kind", STATISTICS)
 @pytest.mark.parametrize("noise", NOISE)
 def test_pure_noise_almost_never_has_an_edge(kind, noise):
     rng = np.random.default_rng(0)
-    count, columns = (5, 8) if kind is expx.NodewiseExpxorcist else (20, 20)
+    count, columns = (5, 8) if kind is expx.NodewiseExpxorcist else (40, 20)
     empty = [kind(random_state=0).fit(NOISE[noise](rng, (150, columns))).edges_.empty for _ in range(count)]
-    assert np.mean(empty) >= 0.8
+    assert np.mean(empty) >= (0.8 if kind is expx.NodewiseExpxorcist else 0.92)  # The published one tests nothing.
 
 
 def test_a_parabola_is_an_edge_without_a_sign():
@@ -89,8 +89,9 @@ def test_a_column_with_one_event_makes_no_edge(kind):
 def test_copies_and_sums_give_a_finite_fit(kind):
     table = chain_table(kind)
     table = table.assign(twice=2 * table["a"], total=table["c"] + table["e"])
-    with pytest.warns(DataWarning, match="'a', 'twice'"):
+    with pytest.warns(DataWarning) as caught:
         model = make(kind).fit(table)
+    assert "'a', 'twice'" in str(caught[0].message)
     assert frozenset(("a", "twice")) in edges(model) and np.isfinite(model.conditional_log_density(table)).all()
 
 
@@ -164,6 +165,7 @@ def test_order_units_and_workers_change_nothing(kind, seed):
     np.testing.assert_allclose(first.edge_scores_.toarray(), second.edge_scores_.toarray()[order][:, order], atol=2e-3)
 
 
+@pytest.mark.filterwarnings("ignore:Rows repeat")
 @every_estimator
 def test_whole_weights_equal_repeated_rows(kind):
     table, weights = chain_table(kind), np.random.default_rng(0).integers(0, 3, 800)
@@ -226,6 +228,7 @@ def test_a_workers_own_error_reaches_the_caller(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::expx.data.DataWarning")
+@pytest.mark.filterwarnings("ignore:Selection landed on the end")  # One check cross-validates 15 rows of 30 columns.
 @parametrize_with_checks([make(kind) for kind in CONTINUOUS])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)

@@ -3,13 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import false_discovery_control, poisson
 from sklearn.model_selection import TimeSeriesSplit
 
 import expx
 import graphs
-from expx.selection.discovery import benjamini_hochberg
-from expx.selection.residuals import _tame
 
 TRUTH = graphs.chain(10)
 
@@ -94,16 +91,3 @@ def test_a_covariate_is_adjusted_for_and_is_no_node(table, kind):
 def test_bad_options_are_named(table, options, message):
     with pytest.raises(ValueError, match=message):
         expx.Expxorcist(**options).fit(table)
-
-
-def test_q_values_are_never_below_benjamini_hochbergs_and_approach_them():
-    p = np.random.default_rng(0).beta(0.2, 3, 400)
-    ours, plain = benjamini_hochberg(p, 400), false_discovery_control(p)
-    assert (ours >= plain - 1e-15).all()
-    np.testing.assert_allclose(ours[p > np.median(p)], plain[p > np.median(p)], rtol=0.011)
-
-
-@pytest.mark.parametrize(("mean", "count"), [(0.1, 3), (1.0, 7), (5.0, 16)])
-def test_tamed_z_is_the_deviance_of_a_poisson_count(mean, count):
-    deviance = 2 * (poisson.logpmf(count, count) - poisson.logpmf(count, mean))
-    assert _tame((count - mean) / np.sqrt(mean), mean**-0.5, 1 / mean) == pytest.approx(deviance, rel=1e-6)

@@ -92,7 +92,7 @@ def test_constraints_covariates_and_the_number_of_clusters(run, table, tmp_path)
 
 @pytest.mark.parametrize("kind", ["log", "simple"])
 def test_prices_become_returns_and_weights_stay_with_their_rows(run, frame, tmp_path, kind):
-    returns, weights = frame / 100, np.arange(len(frame)) % 3
+    returns, weights = frame / 100, np.arange(len(frame)) % 3 / 2
     growth = np.exp(returns) if kind == "log" else 1 + returns
     prices = pd.DataFrame(np.r_[np.ones((1, 5)), growth].cumprod(axis=0), columns=frame.columns)
     prices.assign(w=np.r_[7, weights]).to_csv(tmp_path / "prices.csv", index=False)

@@ -57,7 +57,8 @@ def test_the_dictionary_is_orthonormal_on_the_observed_rows(seed, device):
             np.interp(position[seen], np.arange(len(states)), states), x[seen], 1e-3, 1e-4 * np.ptp(states)
         )
         ranks = [share[x[seen] < state].sum() + share[x[seen] == state].sum() / 2 for state in states]
-        np.testing.assert_allclose(to_host(dictionary.score)[s, : len(states)], stats.norm.ppf(ranks), atol=1e-7)
+        score = stats.norm.ppf(ranks) * (kinds[s] != "categorical")
+        np.testing.assert_allclose(to_host(dictionary.score)[s, : len(states)], score, atol=1e-7)
 
 
 def test_a_columns_dictionary_does_not_depend_on_its_block():

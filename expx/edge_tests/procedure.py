@@ -1,0 +1,96 @@
+"""The q-value of every pair that might be an edge."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from expx.edge_tests.bridges import find_bridges
+from expx.edge_tests.discovery import (
+    ALTERNATIVES,
+    benjamini_hochberg,
+    learn_shares,
+    sharing_a_neighbour,
+    weighted_bonferroni,
+)
+from expx.edge_tests.tester import Tester
+from expx.solver.problem import among, distinct_pairs
+
+REFERENCE_RATE = 0.1  # Neighbours are those at this rate, so that a lower one leaves the q-values as they are.
+SECOND_LOOK = 3.0
+ENDS_APART = 1.0
+MOST_NEAR_PAIRS = 30  # For each column.
+
+
+class Discoveries(NamedTuple):
+    """`pairs` (s < t) with their p-values and q-values."""
+
+    pairs: np.ndarray
+    p_values: np.ndarray
+    q_values: np.ndarray
+
+
+def _from_both_ends(p_values: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """The mean of the two ends' z-scores, which is valid however they correlate, if both blankets are sound.
+
+    Dependence leaks through a neighbour that the pair shares, so `near` pairs get the lower score: then one sound
+    blanket will do. Other pairs' mean is also lowered where the two disagree by more than chance would make them.
+    """
+    z = -ndtri(p_values.clip(1e-300, 1 - 1e-16))
+    return np.asarray(ndtr(-np.minimum(z.mean(1), z.min(1) + ENDS_APART * ~near[:, None])))
+
+
+class _Ledger:
+    """The (pairs, ends, alternatives) p-values so far."""
+
+    def __init__(self, tester: Tester, tests: int) -> None:
+        self.tester, self.tests = tester, tests
+        self.pairs, self.p_values = np.empty((0, 2), np.int64), np.empty((0, 2, len(ALTERNATIVES)))
+        self.from_rows = np.empty(0, bool)
+
+    def _test(self, pairs: np.ndarray, from_rows: bool) -> np.ndarray:
+        both = np.stack([pairs, pairs[:, ::-1]], axis=1).reshape(-1, 2)
+        return self.tester.p_values(both, from_rows=from_rows).reshape(-1, 2, len(ALTERNATIVES))
+
+    def add(self, pairs: np.ndarray) -> None:
+        """Give new pairs the rough test."""
+        pairs = pairs[~among(pairs, self.pairs)]
+        self.pairs = np.concatenate([self.pairs, pairs])
+        self.p_values = np.concatenate([self.p_values, self._test(pairs, from_rows=False)])
+        self.from_rows = np.concatenate([self.from_rows, np.zeros(len(pairs), bool)])
+
+    def decide(self, near: np.ndarray, reach: float) -> Discoveries:
+        """Benjamini and Hochberg's rule, for the `near` pairs and the others apart; from the rows, up to `reach`."""
+        while True:
+            p_values, q = _from_both_ends(self.p_values, near), np.empty(len(near))
+            p_values = weighted_bonferroni(p_values, learn_shares(p_values, self.tests))
+            q[near] = benjamini_hochberg(p_values[near], 0)
+            q[~near] = benjamini_hochberg(p_values[~near], self.tests - int(near.sum()))
+            doubtful = (q <= reach) & ~self.from_rows
+            if not doubtful.any():
+                return Discoveries(self.pairs, p_values, q)
+            self.p_values[doubtful], self.from_rows[doubtful] = self._test(self.pairs[doubtful], from_rows=True), True
+
+
+def discover(tester: Tester, allowed: np.ndarray, barred: np.ndarray, wanted: np.ndarray, fdr: float) -> Discoveries:
+    """Test the `wanted` pairs and the tester's own candidates.
+
+    `allowed` (2, p) marks the columns that may be an end, and those of which one must be. `barred` pairs are no edges.
+    """
+
+    def admissible(pairs: np.ndarray) -> np.ndarray:
+        return pairs[allowed[0][pairs].all(1) & allowed[1][pairs].any(1) & ~among(pairs, barred)]
+
+    ends, others = int(allowed[0].sum()), int((allowed[0] & ~allowed[1]).sum())
+    tests = (ends * (ends - 1) - others * (others - 1)) // 2 - int(allowed[0][barred].all(1).sum())
+    ledger, reach = _Ledger(tester, tests), min(SECOND_LOOK * max(fdr, REFERENCE_RATE), 1.0)
+    ledger.add(admissible(distinct_pairs(tester.candidates, wanted)))
+    first = ledger.decide(np.zeros(len(ledger.pairs), bool), SECOND_LOOK * REFERENCE_RATE)
+    # Two causes of one effect depend on each other only weakly, but such pairs are few, and so is their multiplicity.
+    near = admissible(sharing_a_neighbour(first.pairs[first.q_values <= REFERENCE_RATE], allowed.shape[1]))
+    near = near[: len(near) * (len(near) <= MOST_NEAR_PAIRS * ends)]
+    ledger.add(near)
+    found = ledger.decide(among(ledger.pairs, near), reach)
+    bridges = find_bridges(tester, found.pairs[found.q_values <= fdr], admissible, tests, fdr)
+    kept = ~among(found.pairs, bridges[0])
+    return Discoveries(*(np.concatenate([old[kept], new]) for old, new in zip(found, bridges, strict=True)))
