@@ -45,17 +45,18 @@ class Picture {
   draw(pen) {
     const { network, radius } = this;
     const [lit, litEdges] = [network.litNodes, network.litEdges];
+    const isSmall = network.nodes.length <= 40;
+    const dimmed = !lit ? 1 : isSmall && network.focus?.source ? 0.65 : 0.3; // One heavy edge stands out in a small graph.
     const closeness = Math.sqrt(network.view.zoom * network.edges.length / (network.shown.length || 1));
     for (const edge of [...network.shown].reverse()) {
-      this.drawEdge(pen, edge, 0, Math.min(0.9, edge.opacity * closeness) * (lit ? 0.35 : 1));
+      this.drawEdge(pen, edge, 0, Math.min(0.9, edge.opacity * closeness) * dimmed);
     }
     for (const edge of litEdges) this.drawEdge(pen, edge, litEdges.length === 1 ? 1.5 : 0.5, 0.6 + 0.4 * edge.strength);
     if (network.hovered?.source) this.drawEdge(pen, network.hovered, 2, 1);
     for (const node of network.nodes) {
       const size = (lit?.has(node) ? Math.max(radius, 3.5) : radius) + (node === network.focus ? 2 : 0);
-      if (this.holds(node, size)) pen.disc(this.place(node), size, node.colour, !lit || lit.has(node) ? 1 : 0.3);
+      if (this.holds(node, size)) pen.disc(this.place(node), size, node.colour, lit?.has(node) ? 1 : dimmed);
     }
-    const isSmall = network.nodes.length <= 40;
     this.drawNames(pen, new Set([...(lit ?? []), ...(!lit || isSmall ? network.byDegree : [])]), !lit && !isSmall && radius < 7);
   }
 
@@ -82,7 +83,7 @@ class Picture {
     for (const node of visible) {
       const [[left, top], lines] = [this.place(node), node.label.split("\n")];
       const [wide, high] = [Math.max(...lines.map((line) => textWidth(line, size))) / 2, (lines.length * (size + 1)) / 2];
-      const free = (sparingly ? SIDES.slice(0, 1) : SIDES).map(([right, down]) => {
+      const free = (sparingly ? SIDES.slice(0, 1) : clearSides(node)).map(([right, down]) => {
         const apart = (this.radius + 2) / Math.hypot(right, down);
         const x = clamp(left + right * (wide + apart), wide + 1, this.width - wide - 1);
         return { x, y: clamp(top + down * (high + apart), high, this.height - high), wide, high };
@@ -96,6 +97,15 @@ class Picture {
       });
     }
   }
+}
+
+// The sides of a node, starting with the one where a name would cover the least of its edges.
+function clearSides(node) {
+  const cover = ([right, down]) => node.links.reduce((sum, [other, edge]) => {
+    const turn = Math.atan2(node.y - other.y, other.x - node.x) - Math.atan2(down, right);
+    return sum + edge.strength ** 2 * Math.max(0, Math.cos(turn) - 0.2) ** 2;
+  }, right && down ? 0.05 : 0);
+  return (node.sides ??= [...SIDES].sort((a, b) => cover(a) - cover(b)));
 }
 
 function nearest(items, within, distanceTo) {
