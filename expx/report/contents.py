@@ -8,8 +8,8 @@ import pandas as pd
 
 from expx.data import Column
 from expx.report.charts import column_chart, edge_charts
-from expx.report.methods import SUBJECTS, constrained
-from expx.report.relations import Relations
+from expx.report.methods import constrained
+from expx.report.relations import SUBJECTS, Relations
 from graphs.inputs import labels_for
 from graphs.plot._canvas import colour_nodes
 from graphs.plot._edges import EDGE_STYLES, edge_kind, prominence, unordered_nodes
@@ -42,6 +42,7 @@ def contents(relations: Relations, clusters: Any, labels: Any, positions: Mappin
         for column, share in zip(schema.columns, relations.missing, strict=True)
     } | {name: [str(name), "left out", _absence(why), None] for name, why in schema.ignored.items()}
     return {
+        "has_subjects": relations.subjects is not None,
         "styles": {kind: style._asdict() for kind, style in EDGE_STYLES.items()},
         "key": list(zip(short_names(key), key.values(), strict=True)) if len(key) > 1 else [],
         "nodes": {field: list(cells) for field, cells in columns.items()},

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-SUBJECTS = "the subjects"
+from expx.report.relations import SUBJECTS
+
 MOST_LISTED = 12
 
 
@@ -42,6 +43,8 @@ def methods(model: Any) -> list[str]:
         said.append(f"Every node is adjusted for {_listed(covariates)}.")
     for name in (name for name, reason in schema.ignored.items() if reason == SUBJECTS):
         said.append(f"Rows with the same {name} belong to one subject, and the tests allow for that.")
+    if (repeats := getattr(model, "repeats", "auto")) != "auto":
+        said.append(f"The tests {repeats} repeats of a row.")
     return said
 
 

@@ -11,9 +11,12 @@ from typing import Any
 import numpy as np
 
 from expx.data import check_weights
+from expx.data.frames import as_frame
 from expx.report.rulers import Ruler, bins_of, ruler_of
+from expx.rows import find_subjects
 from expx.shapes import Shape, shape_of
 
+SUBJECTS = "the subjects"
 FEWEST_ROWS = 5  # A bin of fewer is left out, so that no summary gives a row away.
 BAND = (0.1, 0.9)
 MOST_ROWS, MOST_CELLS = 50_000, 20_000_000
@@ -70,6 +73,7 @@ class Relations:
         if len(rows) > most:
             rows = np.random.default_rng(0).choice(rows, most, replace=False)
         self.values, self.weights = np.asfortranarray(values[rows]), weights[rows] / weights[rows].mean()
+        self.subjects = _subjects(model, X, rows)
         self.covariates = [s for s, column in enumerate(self.columns) if column.name not in model.graph_]
         self.shape, self.ruler = cache(self._shape), cache(self._ruler)
         self.track, self.terms = lru_cache(1024)(self._track), lru_cache(64)(self._terms)
@@ -158,18 +162,37 @@ class Relations:
         if not terms:
             return {}, np.zeros(0)
         stacked = np.vstack(list(terms.values()))
-        design = stacked[:, :size][:, known].astype(float)
+        design = self._within(stacked[:, :size][:, known].astype(float), known)
         weighted = design * self.weights[known]
         gram = weighted @ design.T
         ridge = np.diag(gram.diagonal() / known.sum() + 1e-9)
         slopes = np.linalg.solve(gram + ridge, weighted @ (heights[known] - heights[known].mean())).astype(np.float32)
         ends = np.cumsum([len(block) for block in terms.values()])
-        return dict(zip(terms, np.split(slopes, ends[:-1]), strict=True)), slopes @ stacked
+        fitted = slopes @ stacked
+        if self.subjects is not None:
+            left = (heights - fitted[:size])[known]
+            fitted[np.flatnonzero(known)] += left - left.mean() - self._within(left[None], known)[0]
+            fitted[size:] = np.nan  # The model's rows belong to no subject.
+        return dict(zip(terms, np.split(slopes, ends[:-1]), strict=True)), fitted
+
+    def _within(self, terms: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The (terms, rows) less each subject's mean, if there are subjects."""
+        if self.subjects is None:
+            return terms
+        subjects, weights = self.subjects[rows], self.weights[rows]
+        return np.array([x - _means(subjects, x, weights, subjects.max() + 1, 1)[subjects] for x in terms])
+
+    def _varies_within_subjects(self, s: int) -> bool:
+        places = self.track(s).places[: len(self.values)]
+        known = ~np.isnan(places)
+        return bool(self._within(places[None, known], known).std() > 1e-4)
 
     def _explained(self, t: int, apart_from: int) -> np.ndarray | None:
         """What the other neighbours add to column t in each row, if there are any."""
         slopes, fitted = self.regression(t)
-        if apart_from not in slopes or len(slopes) < 2:
+        if apart_from not in slopes or (len(slopes) < 2 and self.subjects is None):
+            return None
+        if self.subjects is not None and not all(map(self._varies_within_subjects, (t, apart_from))):
             return None
         return np.asarray(fitted - slopes[apart_from] @ self.terms(apart_from))
 
@@ -192,6 +215,14 @@ class Relations:
         on_levels = self.ruler(t).scale.labels is not None and not is_held
         band = _quantiles(steps, heights, n_steps, shape[1] if on_levels else QUANTILE_BINS)
         return View(cells, observed, expected, *np.where(np.isnan(expected), np.nan, band))
+
+
+def _subjects(model: Any, X: Any, rows: np.ndarray) -> np.ndarray | None:
+    """The subject of each of the rows as a number, if the fit had subjects and `X` names them."""
+    names = [name for name, reason in model.schema_.ignored.items() if reason == SUBJECTS]
+    if not names or names[0] not in (frame := as_frame(X)[0]):
+        return None
+    return np.asarray(find_subjects(frame, names[0], set())[1])[rows]
 
 
 def _merged(counts: np.ndarray) -> np.ndarray:

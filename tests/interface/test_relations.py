@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import expx
+from expx.report.methods import methods
 from expx.report.relations import FEWEST_ROWS, Relations
 
 
@@ -50,3 +51,22 @@ def test_weights_count_in_the_tables_curve(frame):
     relations = Relations(expx.Gaussian(n_edges=1).fit(table, sample_weight=weights), table, weights)
     relation = relations.of("x", "line")
     assert slope(relations, relation, relation.plain.observed) > 0.4
+
+
+def test_subjects_are_held_fixed_and_named():
+    rng = np.random.default_rng(0)
+    level, (a, b) = rng.normal(size=100).repeat(10), rng.normal(size=(2, 1000))
+    table = pd.DataFrame({"patient": np.arange(1000) // 10, "x": 2 * level + a, "y": 3 * level - a + 0.5 * b})
+    table["height"] = level
+    model = expx.Gaussian(subjects="patient", required=[("x", "height")]).fit(table)
+    relations = Relations(model, table)
+    relation = relations.of("x", "y")
+    assert (
+        slope(relations, relation, relation.plain.observed)
+        > 0.5
+        > -0.5
+        > slope(relations, relation, relation.held.observed)
+    )
+    assert np.isnan(relation.held.expected).all()
+    assert relations.of("x", "height").held is None
+    assert "same patient belong to one subject" in methods(model)[-1]

@@ -74,7 +74,7 @@ function aboutEdge(edge) {
 function edgeViews(edge) {
   const [[, plain, held], [across, up]] = [edge.chart, axesOf(edge)];
   const figures = [edgeFigure(edge, across, up, plain, "As in the table")];
-  if (held) figures.push(edgeFigure(edge, across, up, held, "With the other neighbours held fixed"));
+  if (held) figures.push(edgeFigure(edge, across, up, held, `With the ${data.has_subjects ? "subject and " : ""}other neighbours held fixed`));
   const has = (mark) => figures[0].querySelector(mark);
   const average = up.chart.kind === "binary" ? "share, between the two levels" : "average";
   const key = [
