@@ -34,7 +34,7 @@ def find_bridges(
     shared = np.flatnonzero(
         (sharers >= max(FEWEST_SHARERS, columns / 3)) & (np.arange(len(sharers)) >= moments.factors.scales)
     )
-    pairs = admissible(_strong_pairs(tester, part, tests)) if count > 1 else edges[:0]
+    pairs = admissible(_strong_pairs(tester, part, tests)) if count > 1 and not tester.directed else edges[:0]
     ends = np.sort(part[pairs], axis=1) @ [count, 1]
     order = np.argsort(ends, kind="stable")
     pairs = pairs[np.sort(order[np.arange(len(order)) - np.searchsorted(ends[order], ends[order]) < TRIES])]
@@ -43,9 +43,10 @@ def find_bridges(
     members, counts = blankets.members.copy(), blankets.fixed + len(shared)
     members[np.arange(columns)[:, None], blankets.fixed[:, None] + np.arange(len(shared))] = columns + shared
     bare = replace(tester, blankets=Blankets(members, counts, blankets.fixed, np.ones(columns)))
-    both = np.concatenate([pairs, pairs[:, ::-1]])
-    q = weighted_bonferroni(bare.p_values(both), PRIOR_FINDS).reshape(2, -1).max(0) * tests / STRICTNESS
-    pairs, q = pairs[q <= fdr], q[q <= fdr]
+    for from_rows in (False, True):
+        p_values = bare.p_values(np.concatenate([pairs, pairs[:, ::-1]]), from_rows=from_rows)
+        q = weighted_bonferroni(p_values, PRIOR_FINDS).reshape(2, -1).max(0) * tests / STRICTNESS
+        pairs, q = pairs[q <= fdr], q[q <= fdr]
     effects, parts, chosen = bare.effects(pairs).effect, DisjointSet(range(count)), []
     for e in np.argsort(-effects, kind="stable"):
         if effects[e] >= STRONG and parts.merge(*part[pairs[e]].tolist()):

@@ -11,6 +11,7 @@ from expx.edge_tests.moments import (
     WHOLE,
     Moments,
     covariance,
+    equivalent_square,
     indices_of,
     is_left_out,
     likelihood_ratio,
@@ -31,6 +32,8 @@ MOST_TERMS = 64
 PANEL = 48
 SHARE_NOISE = 4.0  # n times the variance that chance gives the log of a share that is borne out, in Gaussian rows.
 ROWS_PER_TERM = 25
+TERMS_PER_ROOT_ROW = 0.8
+NO_EVIDENCE = 2.0  # A χ² that is not worth checking against the rows.
 FEWEST_ROWS = 0.3  # The share that insisting on observed go-betweens must leave.
 
 
@@ -56,6 +59,13 @@ class Sample(NamedTuple):
     position: np.ndarray
     functions: np.ndarray
     terms: np.ndarray
+
+    def head(self, rows: int) -> "Sample":
+        """Only the first rows count. The kernels read no more of a row of cells than there are weights."""
+        subjects, clusters = (np.append(bounds[bounds < rows], rows) for bounds in (self.subjects, self.clusters))
+        return self._replace(
+            weights=self.weights[:rows], counts=self.counts[:rows], subjects=subjects, clusters=clusters
+        )
 
 
 class Results(NamedTuple):
@@ -229,7 +239,8 @@ def _test_rows(
         counts[i] = sample.counts[i] * np.float32(weights[i] > 0)
         total, observations = total + weights[i], observations + counts[i]
         squares += weights[i] * weights[i] / sample.counts[i]
-    most = int(min(MOST_TERMS, total * total / squares / ROWS_PER_TERM)) * curved
+    kish = total * total / squares
+    most = int(min(MOST_TERMS, TERMS_PER_ROOT_ROW * np.sqrt(kish), kish / ROWS_PER_TERM)) * curved
     terms = choose_terms(sample.terms, sample.functions, go_betweens, most)
     indices, own = indices_of(moments, members), indices_of(moments, members[-2:])
     design = _design(moments, sample, members, indices, len(terms))
@@ -239,12 +250,16 @@ def _test_rows(
     matrix, trend = _second_moments(design, total), np.empty(len(own))
     for j in range(len(own)):
         trend[j] = moments.trend[own[j]]
-    size, variates = kept * total * total / squares, np.zeros((2 * FAMILIES, len(own)))
+    size, variates = kept * kish, np.zeros((2 * FAMILIES, len(own)))
     free, split = size - partial_out(matrix, len(design) - len(own)), moments.starts[s + 1] - moments.starts[s]
     results.degrees[e] = test_residuals(matrix, trend, split, free, results.ratios[e], variates)
     results.monotone[e] = covariance(matrix, variates[2 * MONOTONE], variates[2 * MONOTONE + 1])
     for family in range(WHOLE if len(own) == 2 or not curved else 0, FAMILIES):
         correlation = covariance(matrix, variates[2 * family], variates[2 * family + 1])
+        evidence = equivalent_square(abs(results.ratios[e, family]), int(results.degrees[e]) if family == WHOLE else 1)
+        if curved and len(own) > 2 and family > MONOTONE and evidence < NO_EVIDENCE:
+            results.borne_out[e, family] = 1.0 / sample.inflation
+            continue
         _residual(matrix, design, variates[2 * family], left)
         _residual(matrix, design, variates[2 * family + 1], right)
         gaussian, spared = likelihood_ratio(correlation, free - 1.5), max(free, 1e-3) / max(size, 1e-3)

@@ -17,7 +17,7 @@ from expx.edge_tests.tester import Tester
 from expx.solver.problem import among, distinct_pairs
 
 REFERENCE_RATE = 0.1  # Neighbours are those at this rate, so that a lower one leaves the q-values as they are.
-SECOND_LOOK = 3.0
+SECOND_LOOK = 2.0
 ENDS_APART = 1.0
 MOST_NEAR_PAIRS = 30  # For each column.
 
@@ -46,18 +46,15 @@ class _Ledger:
     def __init__(self, tester: Tester, tests: int) -> None:
         self.tester, self.tests = tester, tests
         self.pairs, self.p_values = np.empty((0, 2), np.int64), np.empty((0, 2, len(ALTERNATIVES)))
-        self.from_rows = np.empty(0, bool)
-
-    def _test(self, pairs: np.ndarray, from_rows: bool) -> np.ndarray:
-        both = np.stack([pairs, pairs[:, ::-1]], axis=1).reshape(-1, 2)
-        return self.tester.p_values(both, from_rows=from_rows).reshape(-1, 2, len(ALTERNATIVES))
+        self.from_rows = np.empty((0, 2), bool)
 
     def add(self, pairs: np.ndarray) -> None:
         """Give new pairs the rough test."""
         pairs = pairs[~among(pairs, self.pairs)]
+        rough = self.tester.p_values(np.stack([pairs, pairs[:, ::-1]], axis=1).reshape(-1, 2), from_rows=False)
         self.pairs = np.concatenate([self.pairs, pairs])
-        self.p_values = np.concatenate([self.p_values, self._test(pairs, from_rows=False)])
-        self.from_rows = np.concatenate([self.from_rows, np.zeros(len(pairs), bool)])
+        self.p_values = np.concatenate([self.p_values, rough.reshape(-1, 2, len(ALTERNATIVES))])
+        self.from_rows = np.concatenate([self.from_rows, np.zeros((len(pairs), 2), bool)])
 
     def decide(self, near: np.ndarray, reach: float) -> Discoveries:
         """Benjamini and Hochberg's rule, for the `near` pairs and the others apart; from the rows, up to `reach`."""
@@ -66,10 +63,13 @@ class _Ledger:
             p_values = weighted_bonferroni(p_values, learn_shares(p_values, self.tests))
             q[near] = benjamini_hochberg(p_values[near], 0)
             q[~near] = benjamini_hochberg(p_values[~near], self.tests - int(near.sum()))
-            doubtful = (q <= reach) & ~self.from_rows
-            if not doubtful.any():
+            doubtful = np.flatnonzero((q <= reach) & ~self.from_rows.all(1))
+            if not len(doubtful):
                 return Discoveries(self.pairs, p_values, q)
-            self.p_values[doubtful], self.from_rows[doubtful] = self._test(self.pairs[doubtful], from_rows=True), True
+            # The weaker end goes first, which often spares the other.
+            end = np.where(self.from_rows[doubtful], -1, np.nanmin(self.p_values[doubtful], axis=2)).argmax(1)
+            directed = np.where(end[:, None], self.pairs[doubtful, ::-1], self.pairs[doubtful])
+            self.p_values[doubtful, end], self.from_rows[doubtful, end] = self.tester.p_values(directed), True
 
 
 def discover(tester: Tester, allowed: np.ndarray, barred: np.ndarray, wanted: np.ndarray, fdr: float) -> Discoveries:

@@ -1,6 +1,6 @@
 """Tests of any pairs of one table's columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -19,6 +19,8 @@ from expx.workers import Workers
 
 ROWS_PER_TASK = 100_000
 IS_SCORE = 0.998
+FIRST_ROWS = 8192
+SETTLED = 1e-20
 POOLED_COLUMNS = 24
 POOLED_CLUSTERS = 400
 
@@ -27,7 +29,7 @@ _terms = cache(hyperbolic_cross)
 
 @dataclass(frozen=True)
 class Tester:
-    """A first look found something in the `candidates`."""
+    """A first look found something in the `candidates`. If `directed`, blankets hold only the penalty's predictors."""
 
     features: Features
     moments: Moments
@@ -35,12 +37,18 @@ class Tester:
     blankets: Blankets
     candidates: np.ndarray
     workers: Workers
+    directed: bool = False
 
     @staticmethod
     def of(features: Features, gram: np.ndarray, rows: Rows, penalty: Penalty, workers: Workers) -> "Tester":
         """Find the factors and each column's blanket. `gram` is that of the `features` under the rows' weights."""
         features, weights = features.on(np), rows.weights.astype(np.float32)
-        factors = find_factors(features, gram, penalty.sizes > 0, rows.size)
+        factors = find_factors(
+            features,
+            gram,
+            (penalty.sizes > 0) & (True if penalty.predictors is None else penalty.predictors),
+            rows.size,
+        )
         sizes = np.einsum("si,i->s", features.observed, weights) * (rows.size / rows.weights.sum())
         moments = Moments(gram, features.starts, features.trend.astype(float), sizes, factors)
         blankets, candidates = find_blankets(moments, penalty, workers)
@@ -66,7 +74,7 @@ class Tester:
             functions,
             _terms(),
         )
-        return Tester(features, moments, sample, blankets, candidates, workers.local())
+        return Tester(features, moments, sample, blankets, candidates, workers.local(), penalty.predictors is not None)
 
     def p_values(self, pairs: np.ndarray, *, from_rows: bool = True) -> np.ndarray:
         """The (pairs, alternatives) p-values of (s, t) given the blanket of s: see `discovery.ALTERNATIVES`.
@@ -74,6 +82,15 @@ class Tester:
         NaN marks a family that does not apply, or is the monotone one over again. Learned statistics pay for the
         degrees of freedom that were fitted to the pair.
         """
+        if not from_rows or len(self.sample.weights) < 3 * FIRST_ROWS:
+            return self._p_values(pairs, from_rows)
+        # In a tall table the first rows settle most edges, and a p-value from fewer rows errs on the safe side.
+        result = replace(self, sample=self.sample.head(FIRST_ROWS))._p_values(pairs, from_rows)
+        unsettled = ~(result < SETTLED).any(1)
+        result[unsettled] = self._p_values(pairs[unsettled], from_rows)
+        return result
+
+    def _p_values(self, pairs: np.ndarray, from_rows: bool) -> np.ndarray:
         results, features = self._run(pairs, from_rows, both_blankets=False), self.features
         squares = np.abs(results.ratios) * results.borne_out
         if features.learned is not None and len(pairs):

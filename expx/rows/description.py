@@ -12,7 +12,8 @@ from expx.rows.repeats import count_observations, row_hashes
 from expx.rows.sort_keys import find_sort_keys
 from expx.rows.subjects import FEWEST_SUBJECTS
 
-INSPECTED_ROWS = 4096
+INSPECTED_ROWS = (400, 4096)
+INSPECTED_CELLS = 400_000
 NOTABLE_LOSS = 0.2
 
 
@@ -106,7 +107,7 @@ def describe_rows(
 
 def _with_memory(rows: Rows, table: Table, dated: bool) -> Rows:
     """Look for serial dependence, and measure how far it and the subjects inflate a correlation's variance."""
-    seen = np.arange(len(rows.index))[-INSPECTED_ROWS:]
+    seen = np.arange(len(rows.index))[-int(np.clip(INSPECTED_CELLS / table.values.shape[1], *INSPECTED_ROWS)) :]
     values = table.values.T.take(rows.index[seen], axis=1).T
     series, clustering = levels_and_spreads(values), 1.0
     if rows.subjects is not None:

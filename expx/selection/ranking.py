@@ -16,6 +16,7 @@ PATH_POINTS = 10
 CHANCE_NEIGHBOURS = 6  # The path ends where chance alone would give a node about this many,
 CHANCE_ENTRIES = 1250  # or a small table this many in all.
 SCALING_STEPS = 6
+FEW_CURVED = 0.02
 
 
 def noise_level(columns: int, rows: float) -> float:
@@ -41,7 +42,7 @@ def rank_pairs(design: Design, squares: LeastSquares, n_edges: int | None) -> li
     gram, scores = to_host(squares.gram), []
     trends = sparse.csr_array((features.trend, every, features.starts), (len(ordered), len(every)), np.float32)[ordered]
     views = [(learned, gram if is_learned.all() else gram[is_learned][:, is_learned])]
-    if (features.sizes > 1).any():
+    if np.mean(features.sizes > 1) > FEW_CURVED:  # Otherwise the two paths are all but the same.
         views.append((ordered.astype(np.int64), trends @ (trends @ gram).T))
     for sizes, part in views:
         view = LeastSquares(np.ascontiguousarray(part), np.r_[0, np.cumsum(sizes)])

@@ -70,6 +70,7 @@ class Penalty:
     by_size: np.ndarray | None = None
     required: np.ndarray = field(default_factory=_no_pairs)
     forbidden: np.ndarray = field(default_factory=_no_pairs)
+    predictors: np.ndarray | None = None  # If given, it marks the only columns that a regression may use.
 
     def without(self, columns: np.ndarray) -> "Penalty":
         """Leave these columns out of every regression."""
@@ -88,5 +89,7 @@ class Penalty:
             for s, t in (pairs.T, pairs.T[::-1]) if len(pairs) else ():
                 inside = (s >= nodes.start) & (s < nodes.stop) & (sizes[s] > 0) & (sizes[t] > 0)
                 result[xp.asarray(s[inside] - nodes.start), xp.asarray(t[inside])] = factor
+        if self.predictors is not None:
+            result[:, xp.asarray(np.flatnonzero(~self.predictors))] = np.inf
         result[xp.arange(len(here)), xp.asarray(here)] = xp.asarray(np.where(sizes[here] > 0, own, np.inf))
         return result
