@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
 from expx.data import DataWarning, as_table
-from expx.density.mixin import generator
+from expx.density import generator
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,8 +58,8 @@ def compare(
     """Fit a copy of each estimator to part of the dequantised table, and score the rest; best model first.
 
     `log_likelihood` is the mean over held-out rows, in nats, with its `standard_error`. `gap` is its difference from
-    the best model's, and `gap_error` the standard error of that, paired by row. Both errors include the Monte Carlo
-    error of any log-partition. Without `shuffle` the last rows are held out, as a time series needs.
+    the best model's, and `gap_error` the standard error of that, paired by row. `fit_seconds` includes scoring
+    the first row, which completes the fit. Without `shuffle` the last rows are held out, as a time series needs.
     """
     if not estimators:
         raise ValueError("There are no estimators to compare.")
@@ -68,22 +68,22 @@ def compare(
     train, test = train_test_split(rows, test_size=test_size, shuffle=shuffle, random_state=rng.integers(2**31))
     if len(test) < 2:
         raise ValueError(f"test_size={test_size!r} holds out one row, and a standard error needs at least two.")
-    scores, shared, seconds = {}, {}, {}
+    scores, seconds = {}, {}
     for name, estimator in estimators.items():
         start = time.perf_counter()
         model = clone(estimator).fit(train)
+        model.score_samples(test[:1])
         seconds[name] = time.perf_counter() - start
         scores[name] = model.score_samples(test)
-        shared[name] = model.log_partition().standard_error if hasattr(model, "log_partition") else 0.0
-    by_row, simulation = pd.DataFrame(scores), pd.Series(shared)
+    by_row = pd.DataFrame(scores)
     best = by_row.mean(skipna=False).idxmax()
     gaps = by_row.sub(by_row[best], axis=0)
     result = pd.DataFrame(
         {
             "log_likelihood": by_row.mean(skipna=False),
-            "standard_error": np.hypot(by_row.sem(), simulation),
+            "standard_error": by_row.sem(),
             "gap": gaps.mean(skipna=False),
-            "gap_error": np.hypot(gaps.sem(), np.hypot(simulation, simulation[best])) * (by_row.columns != best),
+            "gap_error": gaps.sem(),
             "fit_seconds": seconds,
         }
     )

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, NullFormatter
 from scipy.special import logsumexp
 from sklearn.utils.validation import check_is_fitted
 
-from expx.shapes import Scale, scale_of, shape_of
+from expx.shapes import Scale, interaction_of, scale_of, shape_of
 from graphs.plot import palette
 from graphs.plot._canvas import INK, LITERAL, axes, shorten
 from graphs.plot.colours import NEUTRAL
@@ -93,10 +93,11 @@ def interaction(model: Any, source: Any, target: Any, X: Any, *, ax: Axes | None
     ends = [schema.index(source), schema.index(target)]
     if not model.graph_.has_edge(*(schema.names[s] for s in ends)):
         raise ValueError(f"The graph has no edge between {source!r} and {target!r}. The model's edges_ lists them.")
-    values = schema.encode(X)[:, ends]
+    rows = schema.encode(X)
+    values = rows[:, ends]
     across, up = (scale_of(schema.columns[s], x, SURFACE_POINTS) for s, x in zip(ends, values.T, strict=True))
     masses = _masses(values[:, 0], across), _masses(values[:, 1], up)
-    surface = _balanced(model.model_.interaction(*ends, across.points, up.points), *masses)
+    surface = _balanced(interaction_of(model, ends[0], ends[1], rows, across.points, up.points), *masses)
     rng = np.random.default_rng(0)
     dots = rng.permutation(values[~np.isnan(values).any(axis=1)])[:MOST_DOTS]
     # Corners with no data can hold values so large that they would wash out the rest.

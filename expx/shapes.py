@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from expx.data import Column
+from expx.density import Model
 
 TRIMMED = 0.005
 LOPSIDED = 6.0  # A positive column that reaches this much further above its median than below gets a log scale.
@@ -61,8 +63,8 @@ def shape_of(model: Any, s: int, x: np.ndarray | None, n_points: int) -> Shape:
     column, fitted, atoms = model.schema_.columns[s], model.model_, np.empty(0)
     if column.kind == "constant":
         raise ValueError(f"Column {column.name!r} is constant, so it has no statistic.")
-    if hasattr(fitted, "fitted"):
-        statistic = fitted.fitted.grids[s].statistic
+    if getattr(fitted, "statistics", None):
+        statistic = fitted.statistics[s]
         scale = scale_of(column, np.r_[statistic.knots, statistic.atoms] if x is None else x, n_points)
         if scale.labels is None:
             atoms = statistic.atoms[(statistic.atoms >= scale.points[0]) & (statistic.atoms <= scale.points[-1])]
@@ -72,5 +74,30 @@ def shape_of(model: Any, s: int, x: np.ndarray | None, n_points: int) -> Shape:
     if x is None:
         raise ValueError(f"Drawing the statistics of a {type(model).__name__} needs the table: pass it as X.")
     scale = scale_of(column, x, n_points)
-    curve = fitted.margins[s].forward(scale.points) if hasattr(fitted, "margins") else fitted.curve(s, s, scale.points)
-    return Shape(scale, curve[:, None], atoms, np.empty((0, 1)))
+    curves = (
+        fitted.features(s, scale.points) if isinstance(fitted, Model) else fitted.curve(s, s, scale.points)[:, None]
+    )
+    return Shape(scale, curves, atoms, np.empty((0, 1)))
+
+
+def interaction_of(model: Any, s: int, t: int, values: np.ndarray, x_s: np.ndarray, x_t: np.ndarray) -> np.ndarray:
+    """B_s(x_s)ᵀ Θ_st B_t(x_t) on two grids of values, as (len(x_s), len(x_t)), for an edge of any fitted estimator.
+
+    Where the model keeps no Θ_st, it is estimated from the encoded rows `values`: the block of the precision matrix
+    of the statistics of both columns and their neighbours.
+    """
+    fitted = model.model_
+    if not isinstance(fitted, Model):
+        return np.asarray(fitted.interaction(s, t, x_s, x_t))
+    near = np.setdiff1d(fitted.edges[np.isin(fitted.edges, (s, t)).any(axis=1)], (s, t))
+    rows = values[~np.isnan(values[:, [s, t]]).any(axis=1)]
+    if len(rows) < 2:
+        raise ValueError("An interaction is drawn from the rows that have both columns, and X has fewer than two.")
+    features = pd.DataFrame(np.hstack([fitted.features(u, rows[:, u]) for u in (s, t, *near)]))
+    scales = features.std().clip(lower=1e-12).fillna(1).to_numpy()
+    standard = ((features - features.mean()) / scales).fillna(0).to_numpy()
+    # As many rows' worth of ridge as there are statistics keeps the estimate steady in a short table.
+    precision = np.linalg.inv((standard.T @ standard + len(scales) * np.eye(len(scales))) / len(rows))
+    left, right = fitted.features(s, x_s), fitted.features(t, x_t)
+    block = (precision / np.outer(scales, scales))[: left.shape[1], left.shape[1] : left.shape[1] + right.shape[1]]
+    return np.asarray(-left @ block @ right.T)

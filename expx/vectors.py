@@ -1,13 +1,19 @@
 """Sixteen float32 numbers as one value in a kernel, for loops too short for the compiler to vectorise by itself.
 
 LLVM splits such a value among as many registers as the processor needs. Positions in arrays are flat and unchecked.
+`exp32` and `log32` are plain arithmetic, so the compiler does vectorise a loop that calls them.
 """
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
+
+from expx.kernels import subroutine
+
+f32 = np.float32
 
 VECTOR = 16
 _LANES = ir.VectorType(ir.FloatType(), VECTOR)
@@ -76,3 +82,25 @@ zero: Any = intrinsic(_zero)
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 plus: Any = intrinsic(_plus)
+
+
+@subroutine
+def exp32(x: Any) -> Any:
+    """exp(x) for x < 88. It stops at exp(−50), short of the subnormal numbers."""
+    power = (x if x > f32(-50) else f32(-50)) * f32(1.442695041)
+    whole = np.floor(power + f32(0.5))
+    r = power - whole
+    series = f32(0.05550411) + r * (f32(0.009618057) + r * (f32(0.001339086) + r * f32(0.000154614)))
+    series = f32(1) + r * (f32(0.6931472) + r * (f32(0.2402265) + r * series))
+    return series * np.int32((whole + f32(127)) * f32(2**23)).view(f32)
+
+
+@subroutine
+def log32(x: Any) -> Any:
+    """log(x) for x > 0."""
+    bits = f32(x).view(np.int32)
+    power = (bits - np.int32(0x3F3504F3)) >> 23  # Leaves a factor between √½ and √2.
+    factor = np.int32(bits - (power << 23)).view(f32)
+    t = (factor - f32(1)) / (factor + f32(1))
+    series = f32(2) + t * t * (f32(2 / 3) + t * t * (f32(2 / 5) + t * t * f32(2 / 7)))
+    return f32(np.int32(power)) * f32(0.69314718) + t * series

@@ -1,12 +1,12 @@
 """Accuracy and speed of the joint density: python examples/benchmarks/density.py DATA [PART ...]
 
-DATA holds futures_daily/data.csv, sp500/data.csv.gz and scorecard/*.npz. The `speed` part needs pyhuge.
+DATA holds scorecard/*.npz and the tables that are named below.
 """
 
 import argparse
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy import special, stats
+from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
@@ -22,10 +23,19 @@ from sklearn.impute import IterativeImputer
 import graphs
 from expx import Expxorcist, Gaussian, Nonparanormal, simulate
 from expx.comparison import dequantise
-from expx.density import integrals
-from expx.workers import Workers
+from expx.data import DataWarning
 
-RETURNS = ("futures_daily/data.csv", "sp500/data.csv.gz")
+RETURNS = {"futures": "futures_daily/data.csv", "stocks": "sp500/data.csv.gz"}
+OTHERS = {
+    "titanic": "everyday/titanic.csv",
+    "penguins": "everyday/penguins.csv",
+    "mpg": "everyday/mpg.csv",
+    "diamonds": "everyday/diamonds.csv.gz",
+    "sachs": "sachs/data.csv",
+    "brca": "brca/data.csv",
+}
+ESTIMATORS = (Expxorcist, Nonparanormal, Gaussian)
+SPLIT = 0.25  # A larger daily move is a stock split.
 
 
 def fit(table: Any) -> Expxorcist:
@@ -45,11 +55,6 @@ def normalisation(_: Path) -> None:
             lattice = np.stack(np.meshgrid(*[axis] * len(graph)), axis=-1).reshape(-1, len(graph))
             total = np.exp(model.score_samples(lattice)).sum() * step ** len(graph)
             print(f"{statistic}, {len(graph)} columns, {len(model.edges_)} edges: integral {total:.4f}")
-    model = fit(simulate(nx.path_graph(20), 2000, statistic="gaussian", edge_weight=0.45, random_state=0))
-    field, everything = model.model_.field(), np.ones(20, bool)
-    nothing, rng = np.zeros((field.wiring.first[-1], 1)), np.random.default_rng(0)
-    sampled = integrals.anneal(field, nothing, everything, np.zeros(20, int), 1000, 2, rng, Workers())
-    print(f"log-partition of a chain: {model.log_partition()}; by annealing {sampled}")
 
 
 def truth(_: Path) -> None:
@@ -67,10 +72,7 @@ def truth(_: Path) -> None:
     for _step in range(19):
         message = special.logsumexp(1.5 * np.outer(curve, curve) + message, axis=1, b=1 / len(curve))
     true_gain = 1.5 * (sines[:, 1:] * sines[:, :-1]).sum(axis=1).mean() - special.logsumexp(message, b=1 / len(curve))
-    independent = Expxorcist(n_edges=0, random_state=0).fit(rows[:2000]).score(rows[2000:])
-    # Independent columns get the better of a fit with no edges and uniform marginals.
-    floor = max(independent, -20 * np.log(2))
-    share = (fit(rows[:2000]).score(rows[2000:]) - floor) / (true_gain - 20 * np.log(2) - floor)
+    share = (fit(rows[:2000]).score(rows[2000:]) + 20 * np.log(2)) / true_gain
     print(f"sine chain: {share:.1%} of the true model's gain over independent columns")
 
 
@@ -88,14 +90,38 @@ def samples(_: Path) -> None:
         )
 
 
+def real_tables(data: Path) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Returns in their order; other tables shuffled, without their incomplete rows, and cut to 3,000."""
+    for name, path in RETURNS.items():
+        yield name, read_returns(data / path)
+    for name, path in {**OTHERS, "cancer": None}.items():
+        table = pd.read_csv(data / path) if path else load_breast_cancer(as_frame=True).data
+        table = table.drop(columns=["deck", "name"], errors="ignore").dropna()
+        yield name, table.sample(min(len(table), 3000), random_state=0).reset_index(drop=True)
+
+
 def held_out(data: Path) -> None:
-    for name in RETURNS:
-        table = dequantise(read_returns(data / name))
-        cut = int(0.7 * len(table))
-        for estimator in (Expxorcist, Nonparanormal, Gaussian):
-            model = estimator(random_state=0).fit(table[:cut])
-            conditional, joint = model.conditional_log_density(table[cut:]).mean(), model.score(table[cut:])
-            print(f"{name} {estimator.__name__}: conditional {conditional:.4f}, joint {joint / table.shape[1]:.4f}")
+    for name, table in real_tables(data):
+        rows = dequantise(table.select_dtypes("number"))
+        cut = int(0.7 * len(rows))
+        for estimator in ESTIMATORS:
+            model = estimator(random_state=0).fit(rows[:cut])
+            conditional, joint = model.conditional_log_density(rows[cut:]).mean(), model.score(rows[cut:])
+            print(f"{name} {estimator.__name__}: joint {joint / rows.shape[1]:.3f}, conditional {conditional:.3f}")
+
+
+def likeness(data: Path) -> None:
+    for name, table in real_tables(data):
+        for estimator in ESTIMATORS if name in RETURNS else ESTIMATORS[:1]:
+            model = estimator(random_state=0).fit(table)
+            real, drawn = model.schema_.encode(table), model.schema_.encode(model.sample(4000))
+            errors = (stats.spearmanr(real)[0] - stats.spearmanr(drawn)[0])[np.triu_indices(real.shape[1], 1)]
+            figures = {"correlations": np.sqrt(np.mean(errors**2)), "KS": stats.ks_2samp(real, drawn).statistic.max()}
+            if name in RETURNS:
+                real, drawn = (rows.clip(-SPLIT, SPLIT).mean(axis=1) for rows in (real, drawn))
+                figures |= {"volatility": drawn.std() / real.std()}
+                figures |= {"VaR": np.quantile(drawn, 0.01) / np.quantile(real, 0.01)}
+            print(f"{name} {estimator.__name__}:", *(f"{label} {value:.3f}" for label, value in figures.items()))
 
 
 def coverage(_: Path) -> None:
@@ -127,37 +153,49 @@ def timed(task: Callable[[], Any]) -> tuple[Any, float]:
     return task(), time.perf_counter() - start
 
 
+def time_queries(table: pd.DataFrame) -> dict[str, float]:
+    """The seconds that a fit takes, and then each query in turn. The first of them fits the density."""
+    model, fitting = timed(partial(fit, table))
+    first, second = table.columns[:2]
+    given, values = {first: table[first].quantile(0.1)}, np.linspace(*table[second].quantile([0, 1]), 81)
+    gappy = table[:200].mask(np.random.default_rng(0).random(table[:200].shape) < 0.1)
+    queries = {
+        "first 1,000 samples": partial(model.sample, 1000),
+        "next 1,000": partial(model.sample, 1000),
+        "1,000 given a column": partial(model.sample, 1000, given),
+        "first score": partial(model.score, table),
+        "next score": partial(model.score, table),
+        "conditional_log_density": partial(model.conditional_log_density, table),
+        "blame": partial(model.blame, table),
+        "interval given all others": partial(model.predict_interval, table, second),
+        "interval given a column": partial(model.predict_interval, given, second),
+        "conditional_density": partial(model.conditional_density, second, values, given),
+        "score 200 rows, 10% missing": partial(model.score, gappy),
+        "impute them": partial(model.impute, gappy),
+    }
+    return {"fit": fitting} | {name: timed(query)[1] for name, query in queries.items()}
+
+
 def speed(data: Path) -> None:
-    import pyhuge
-
-    stocks = read_returns(data / RETURNS[1])
-    grid = pd.DataFrame(simulate(graphs.grid(5, 10), 1000, statistic="gaussian", random_state=0))
-    fit(grid).score(grid)  # compiles, if the cache is cold
-    for table in (grid, stocks):
-        _, scoring = timed(partial(fit(table).score, table))
-        model = fit(table)
-        drawn, first = timed(partial(model.sample, 1000))
-        _, later = timed(partial(model.sample, 1000))
-        # The standard error of a probability, against that of independent draws, gives the effective share.
-        slow = drawn.rank().mean(axis=1).corr
-        leader = max(drawn, key=lambda name: slow(drawn[name]))
-        value, error = model.probability({leader: (drawn[leader].median(), None)}, n_samples=1000)
-        effective = min(1000, value * (1 - value) / error**2)
-        print(
-            f"{table.shape[1]} columns: first score {scoring:.2f} s; 1,000 samples {first:.2f} s, then {later:.2f} s, "
-            f"{effective / later:,.0f} effective a second; log-partition error {model.log_partition()[1]:.3f}"
-        )
-    _, peer = timed(lambda: pyhuge.huge_select(pyhuge.huge(stocks.to_numpy(), verbose=False), "stars", verbose=False))
-    print(f"pyhuge, neighbourhood lasso with StARS on the stocks: {peer:.2f} s")
+    tables = {
+        "grid": pd.DataFrame(simulate(graphs.grid(5, 10), 1000, statistic="gaussian", random_state=0)),
+        "sachs": pd.read_csv(data / OTHERS["sachs"]),
+        **{name: read_returns(data / path) for name, path in RETURNS.items()},
+    }
+    time_queries(tables["sachs"][:500])  # This compiles, if the cache is cold.
+    print(pd.DataFrame({name: time_queries(table) for name, table in tables.items()}).round(3))
 
 
-PARTS = {part.__name__: part for part in (normalisation, truth, samples, held_out, coverage, imputation, speed)}
+PARTS = {
+    part.__name__: part for part in (normalisation, truth, samples, held_out, likeness, coverage, imputation, speed)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", DataWarning)
     for name in arguments.parts or PARTS:
         print(f"# {name}")
         PARTS[name](arguments.data)

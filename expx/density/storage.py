@@ -5,90 +5,151 @@ from typing import Any
 
 import numpy as np
 
-from expx.density.estimate import Estimate
-from expx.density.field import Field
-from expx.density.gaussian import GaussianModel
-from expx.density.grid import Grid
-from expx.density.margins import Margin
-from expx.density.pairwise import PairwiseModel
-from expx.density.ragged import offsets
-from expx.density.warps import Warp
+from expx.density.chain.conditionals import SHARED_INPUTS, TILT, Conditionals
+from expx.density.chain.density import ChainDensity
+from expx.density.chain.scores import ScoreChain
+from expx.density.gaussian import GaussianDensity
+from expx.density.marginals.marginal import Marginal
+from expx.density.marginals.normal import NormalMarginal
+from expx.density.marginals.support import Support
+from expx.density.marginals.warp import Warp
+from expx.density.model import Model
+from expx.density.normal_scores import ScoreGaussian
+from expx.density.ordered import Ordered
 from expx.statistics.function import Statistic
 
-Model = PairwiseModel | GaussianModel
-Arrays = dict[str, np.ndarray]
+Arrays = Mapping[str, np.ndarray]
+INDICES = ("node_start", "input_start", "term_start", "outputs", "inputs", "tilted")
 
 
-def model_to_arrays(model: Model) -> tuple[dict[str, Any], Arrays]:
-    """A model as a JSON-ready header and arrays. What a pairwise model has computed on demand goes with it."""
-    if isinstance(model, GaussianModel):
-        margins = model.margins
-        splines = [np.zeros(0) if m.warp is None else np.array([m.warp.x, m.warp.z, m.warp.slopes]) for m in margins]
-        arrays = {"edges": model.edges, "diagonal": model.diagonal, "entries": model.entries}
-        arrays["margins"] = np.array([(margin.centre, margin.scale, margin.counting) for margin in margins])
-        return {"family": "gaussian"}, arrays | _join("warps", splines) | _join("levels", [m.levels for m in margins])
-    field = model.fitted
-    arrays = {name: getattr(field, name) for name in ("edges", "theta", "log_mass", "reference")}
-    arrays |= {"strengths": model.strengths, "shares": model.shares}
-    arrays["tails"] = np.array([grid.tails for grid in field.grids])
+def model_to_arrays(model: Model) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """A model as a JSON-ready header and arrays."""
+    ordered = model.density()
+    density, marginals = ordered.density, ordered.density.marginals
+    arrays = {"edges": model.edges, "order": ordered.order}
+    arrays["supports"] = np.array([marginal.support[:-1] for marginal in marginals], float)
+    arrays |= _join("ties", [marginal.support.ties for marginal in marginals])
+    arrays |= _join("warps", [np.zeros(0) if marginal.warp is None else marginal.warp.knots for marginal in marginals])
+    if isinstance(density, GaussianDensity):
+        arrays["whitener"] = density.gaussian.whitener.astype(np.float32)
+        arrays["marginals"] = _marked(
+            np.array([(each.centre, each.scale, each.counting) for each in density.marginals])
+        )
+        return {"family": "normal"}, arrays | _join("levels", [each.levels for each in density.marginals])
+    arrays["whitener"] = density.chain.gaussian.whitener.astype(np.float32)
+    arrays["marginals"] = np.array([(each.opening, each.counting, each.spread) for each in density.marginals])
+    arrays |= _join("masses", [np.column_stack([each.atoms, each.cuts]) for each in density.marginals])
     for name in ("knots", "values", "atoms"):
-        arrays |= _join(name, [getattr(grid.statistic, name) for grid in field.grids])
-    if "field" in model.cache:
-        arrays |= {"calibrated_theta": model.field().theta, "calibrated_log_mass": model.field().log_mass}
-    measures = [grid.measure for grid in field.grids]
-    return {"family": "pairwise", "measures": measures, "log_partition": model.cache.get("log_partition")}, arrays
+        arrays |= _join(name, [getattr(statistic, name) for statistic in model.statistics])
+    for name, conditionals in (("earlier", density.chain.earlier), ("others", density.chain.others)):
+        if conditionals is not None:
+            arrays |= {f"{name}_{field}": array for field, array in conditionals._asdict().items()}
+            arrays[f"{name}_atom_scores"] = _marked(conditionals.atom_scores)
+    return {"family": "chain"}, arrays
 
 
-def model_from_arrays(meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Model:
+def model_from_arrays(meta: Mapping[str, Any], arrays: Arrays) -> Model:
     """The inverse of `model_to_arrays`."""
     try:
-        return {"gaussian": _gaussian, "pairwise": _pairwise}[meta["family"]](meta, arrays)
+        order, size = arrays["order"], len(arrays["order"])
+        _require(np.array_equal(np.sort(order), np.arange(size)), "the order of the columns")
+        gaussian = ScoreGaussian(np.ascontiguousarray(arrays["whitener"].reshape(size, size), float))
+        warps = [read_warp(knots) for knots in split("warps", arrays)]
+        limits = zip(arrays["supports"].reshape(size, 7).tolist(), split("ties", arrays), strict=True)
+        supports = [Support._make([*ends[:-1], bool(ends[-1]), ties.reshape(-1, 3)]) for ends, ties in limits]
+        read = {"normal": _normal, "chain": _chain}[meta["family"]]
+        density = read(arrays, gaussian, warps, supports)
+        statistics = read_statistics(arrays) if meta["family"] == "chain" else []
+        return Model(read_edges(arrays, size), statistics, Ordered(order, density))
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise ValueError(f"The saved model is damaged: {error!r}.") from error
 
 
-def _gaussian(_: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Model:
-    columns = zip(_split("warps", arrays), arrays["margins"].tolist(), _split("levels", arrays), strict=True)
-    margins = tuple(
-        Margin(Warp(*spline.reshape(3, -1)) if len(spline) else None, centre, scale, levels, bool(counting))
-        for spline, (centre, scale, counting), levels in columns
+def _normal(
+    arrays: Arrays, gaussian: ScoreGaussian, warps: list[Warp | None], supports: list[Support]
+) -> GaussianDensity | ChainDensity:
+    columns = zip(warps, _unmarked(arrays["marginals"]).tolist(), split("levels", arrays), supports, strict=True)
+    marginals = tuple(
+        NormalMarginal(warp, centre, scale, levels, bool(counting), support)
+        for warp, (centre, scale, counting), levels, support in columns
     )
-    edges = _edges(arrays, len(margins))
-    return GaussianModel(
-        margins, edges, arrays["diagonal"].reshape(len(margins)), arrays["entries"].reshape(len(edges))
+    return GaussianDensity(marginals, gaussian)
+
+
+def _chain(
+    arrays: Arrays, gaussian: ScoreGaussian, warps: list[Warp | None], supports: list[Support]
+) -> GaussianDensity | ChainDensity:
+    masses = [part.reshape(-1, 3) for part in split("masses", arrays)]
+    marginals = tuple(
+        Marginal(mass[:, 0], mass[:, 1:], warp, opening, bool(counting), spread, support)
+        for mass, warp, (opening, counting, spread), support in zip(
+            masses, warps, arrays["marginals"].tolist(), supports, strict=True
+        )
     )
+    earlier = _conditionals("earlier", arrays, len(marginals))
+    others = _conditionals("others", arrays, len(marginals)) if "others_nodes" in arrays else None
+    _require(others is None or np.array_equal(others.node_start, earlier.node_start), "the nodes")
+    varies = np.array([marginal.varies for marginal in marginals])
+    return ChainDensity(marginals, ScoreChain(gaussian, varies, earlier, others))
 
 
-def _pairwise(meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Model:
-    statistics = [
-        Statistic(knots, values.reshape(len(knots) + len(atoms), -1), atoms)
-        for knots, values, atoms in zip(*(_split(name, arrays) for name in ("knots", "values", "atoms")), strict=True)
-    ]
-    grids = tuple(Grid(*column) for column in zip(statistics, meta["measures"], arrays["tails"], strict=True))
-    # The compiled loops check no bounds, so every length is checked here.
-    nodes, edges = sum(grid.size for grid in grids), _edges(arrays, len(grids))
-    theta = arrays["theta"].reshape(np.array([statistic.size for statistic in statistics])[edges].prod(axis=1).sum())
-    field = Field(grids, edges, theta, arrays["log_mass"].reshape(nodes), arrays["reference"].reshape(nodes))
-    model = PairwiseModel(field, arrays["strengths"].reshape(len(edges)), arrays["shares"])
-    if "calibrated_log_mass" in arrays:
-        theta = arrays["calibrated_theta"].reshape(len(theta))
-        model.cache["field"] = field.varied(theta, arrays["calibrated_log_mass"].reshape(nodes))
-    if meta["log_partition"] is not None:
-        model.cache["log_partition"] = Estimate(*meta["log_partition"])
-    return model
+def _conditionals(name: str, arrays: Arrays, size: int) -> Conditionals:
+    """The compiled loops check no bounds, so every length and index is checked here."""
+    model = Conditionals._make(
+        np.ascontiguousarray(arrays[f"{name}_{field}"], np.int64 if field in INDICES else np.float32)
+        for field in Conditionals._fields
+    )
+    (nodes, features), terms = model.table.shape, len(model.weights)
+    shapes = [size + 1, nodes, nodes, nodes, size + 1, size + 1, terms, terms, terms, size, size]
+    _require([part.shape for part in model if part is not model.table] == [(each,) for each in shapes], "a length")
+    given = np.diff(model.input_start)
+    checks = (
+        (model.node_start[0], model.node_start[-1]) == (0, nodes) and (np.diff(model.node_start) >= 2).all(),
+        (model.term_start[0], model.term_start[-1]) == (0, terms) and (np.diff(model.term_start) >= 0).all(),
+        model.input_start[0] == SHARED_INPUTS and ((given >= 0) & (given <= features)).all(),
+        ((model.inputs >= 0) & (model.inputs < model.input_start[-1])).all(),
+        ((model.outputs >= 0) & (model.outputs < TILT + features)).all(),
+        ((model.tilted >= 0) & (model.tilted <= features)).all(),
+    )
+    _require(all(checks), "an index")
+    return model._replace(atom_scores=_unmarked(model.atom_scores))
 
 
-def _edges(arrays: Mapping[str, np.ndarray], size: int) -> np.ndarray:
-    edges = arrays["edges"].reshape(-1, 2)
-    if ((edges < 0) | (edges >= size)).any():
-        raise ValueError("an edge joins columns that do not exist")
+def read_warp(knots: np.ndarray) -> Warp | None:
+    _require(len(knots) != 3, "a warp")
+    return Warp(np.ascontiguousarray(knots.reshape(3, -1), float)) if len(knots) else None
+
+
+def read_statistics(arrays: Arrays) -> list[Statistic]:
+    columns = zip(*(split(name, arrays) for name in ("knots", "values", "atoms")), strict=True)
+    return [Statistic(knots, values.reshape(len(knots) + len(atoms), -1), atoms) for knots, values, atoms in columns]
+
+
+def read_edges(arrays: Arrays, size: int) -> np.ndarray:
+    edges = arrays["edges"].reshape(-1, 2).astype(np.int64)
+    _require(((edges >= 0) & (edges < size)).all(), "an edge")
     return edges
 
 
-def _join(name: str, parts: Sequence[np.ndarray]) -> Arrays:
-    """Arrays of different lengths as one, with where each starts."""
-    return {name: np.concatenate([part.ravel() for part in parts]), f"{name}_starts": offsets([p.size for p in parts])}
-
-
-def _split(name: str, arrays: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+def split(name: str, arrays: Arrays) -> list[np.ndarray]:
     return np.split(arrays[name], arrays[f"{name}_starts"][1:-1])
+
+
+def _join(name: str, parts: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    """Arrays of different lengths as one, with where each starts."""
+    starts = np.append(0, np.cumsum([part.size for part in parts]))
+    return {name: np.concatenate([part.ravel() for part in parts]), f"{name}_starts": starts}
+
+
+def _require(holds: bool | np.bool_, part: str) -> None:
+    if not holds:
+        raise ValueError(f"{part} is out of place")
+
+
+def _marked(array: np.ndarray) -> np.ndarray:
+    """NaN in a file means damage, so a NaN that means "none" is saved as infinity."""
+    return np.where(np.isnan(array), np.inf, array)
+
+
+def _unmarked(array: np.ndarray) -> np.ndarray:
+    return np.where(np.isinf(array), np.nan, array)

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from expx.data import Table
-from expx.density import GaussianModel, PairwiseModel, fit_gaussian, fit_pairwise
+from expx.density import Model, fit_gaussian, fit_pairwise
 from expx.estimators.joint import JointEstimator
 from expx.intake import require_numbers
 from expx.rows import Rows
@@ -30,7 +30,7 @@ class Gaussian(JointEstimator):
         features = fixed_features(table.values, rows.weights, table.schema.varies, workers, ranks=self._ranks)
         return Design(features, Penalty(features.sizes), rows, workers, self.device, solver=self._solver)
 
-    def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> GaussianModel:
+    def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> Model:
         kinds = table.schema.kinds
         return fit_gaussian(table.values, weights, kinds, edges, normal_scores=self._ranks, workers=design.workers)
 
@@ -67,7 +67,7 @@ class _Discrete(JointEstimator):
         family = discrete_family(table.values, rows.weights, table.schema.varies, self._base)
         return Design(features, Penalty(features.sizes), rows, workers, self.device, loss=family)
 
-    def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> PairwiseModel:
+    def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> Model:
         kinds = table.schema.kinds
         return fit_pairwise(table.values, weights, kinds, [], edges, workers=design.workers, base=self._base)
 

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from expx.data import Table
 from expx.data.tallies import find_tallies
-from expx.density import PairwiseModel, fit_pairwise
+from expx.density import Model, fit_pairwise
 from expx.devices import array_library
 from expx.estimators.joint import JointEstimator
 from expx.rows import Rows
@@ -32,7 +32,7 @@ class Expxorcist(JointEstimator):
     [['x', 'y', 0]]
     """
 
-    model_: PairwiseModel
+    model_: Model
 
     @property
     def statistics_(self) -> dict[Any, Statistic]:
@@ -50,7 +50,7 @@ class Expxorcist(JointEstimator):
         features = replace(features, learned=found, tallies=find_tallies(table.values))
         return Design(features, block_penalty(features.sizes), rows, workers, self.device)
 
-    def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> PairwiseModel:
+    def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> Model:
         dictionary = cast(Dictionary, design.features.dictionary)
         tables, sizes, *_ = cast(LearnedStatistics, design.features.learned).statistics
         statistics = [dictionary.statistic(s, tables[s, :size]) for s, size in enumerate(sizes)]

@@ -14,11 +14,12 @@ from expx.density import model_from_arrays, model_to_arrays
 from expx.estimators.base import GraphEstimator
 from expx.estimators.baselines import Gaussian, GraphicalLasso, Ising, Nonparanormal, Poisson
 from expx.estimators.expxorcist import Expxorcist
+from expx.estimators.migration import FAMILIES, migrate
 from expx.estimators.nodewise import NodewiseExpxorcist
 from expx.published.basis import CosineBasis
 from expx.published.model import NodewiseModel
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ESTIMATORS: dict[str, type[GraphEstimator]] = {
     kind.__name__: kind
     for kind in (Expxorcist, NodewiseExpxorcist, Nonparanormal, GraphicalLasso, Gaussian, Poisson, Ising)
@@ -66,17 +67,19 @@ def load(path: str | PathLike[str]) -> Any:
         options, model = meta["options"], section("model")
         if options.get("kinds") is not None:
             options["kinds"] = {tuple(key) if isinstance(key, list) else key: kind for key, kind in options["kinds"]}
+        schema, nodes = Schema.from_json(meta["schema"]), np.array(meta["nodes"])
         estimator = ESTIMATORS[meta["estimator"]](**options)
         if isinstance(estimator, NodewiseExpxorcist):
             coef = _join(model)
             basis = CosineBasis(**{name: part if part.ndim else part.item() for name, part in model.items()})
             estimator.model_ = NodewiseModel(basis, coef)
+        elif meta["model"]["family"] in FAMILIES:
+            estimator.model_ = migrate(meta["model"], model, schema.kinds)
         else:
             estimator.model_ = model_from_arrays(meta["model"], model)
         edges, curve = pd.DataFrame(section("edges")), pd.DataFrame(section("curve"))
-        schema, nodes = Schema.from_json(meta["schema"]), np.array(meta["nodes"])
         estimator._publish(schema, nodes, edges, _join(section("scores")), meta["alpha"], curve)
-    except (KeyError, IndexError, TypeError) as error:
+    except (KeyError, IndexError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: part of the model is missing or malformed ({error}).") from error
     return estimator
 

@@ -15,7 +15,7 @@ import networkx as nx
 import numpy as np
 
 import graphs
-from expx.density.mixin import check_count
+from expx.density import check_count
 from expx.estimators.options import check_choice
 from expx.simulation import simulate
 from expx.study.methods import METHODS

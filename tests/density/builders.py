@@ -77,7 +77,15 @@ def draw(model, n, size, seed=0, **given):
     evidence = np.full(size, np.nan)
     for name, value in given.items():
         evidence[int(name[1:])] = value
-    return model.draw(n, evidence, np.random.default_rng(seed))[0]
+    return model.density().draw(n, evidence, np.random.default_rng(seed), ONE)[0]
+
+
+def score(model, rows):
+    return model.density().log_density(np.asarray(rows, float), ONE)
+
+
+def cell_scores(model, rows):
+    return model.density().conditional_log_density(np.asarray(rows, float), ONE)
 
 
 def hide(values, share, seed=0):

@@ -4,13 +4,14 @@ import pandas as pd
 import pytest
 from density.builders import OnGraph
 from matplotlib.figure import Figure
+from sklearn.mixture import GaussianMixture
 
 from expx.comparison import compare, dequantise, plot_comparison
 from expx.data import DataWarning, as_table
 from expx.simulation import simulate
 
 ROWS = simulate(nx.path_graph(2), 4000, statistic="gaussian", edge_weight=0.6, random_state=0)
-MODELS = {"apart": OnGraph("gaussian"), "$joint$": OnGraph("gaussian", [(0, 1)])}
+MODELS = {"apart": GaussianMixture(covariance_type="diag"), "$joint$": OnGraph("gaussian", [(0, 1)])}
 
 
 def test_dequantising_makes_every_column_continuous_and_moves_only_ties():
@@ -32,7 +33,7 @@ def test_the_gap_is_the_mutual_information_with_a_paired_error():
     # The log ratio of the joint to independent columns has mean −½ log(1 − ρ²) and standard deviation |ρ|.
     assert result["gap_error"][1] == pytest.approx(0.6 / np.sqrt(1200), rel=0.15)
     assert result["gap"][1] == pytest.approx(np.log(1 - 0.36) / 2, abs=3 * result["gap_error"][1])
-    assert not hasattr(MODELS["apart"], "model_")
+    assert not hasattr(MODELS["$joint$"], "model_")
 
 
 def test_an_atom_gives_no_model_an_advantage_that_depends_on_units():

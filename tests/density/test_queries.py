@@ -107,6 +107,29 @@ def test_imputation_is_the_conditional_mean(model):
     assert np.sqrt(np.mean((filled - truth)[np.isnan(rows)] ** 2)) < 0.1
 
 
+def test_covariance(model):
+    assert model.covariance().to_numpy() == pytest.approx(COVARIANCE, abs=0.1)
+    given = model.covariance({"a": 1.5})
+    assert list(given) == list(given.index) == list("abcde")
+    assert given.to_numpy() == pytest.approx(
+        COVARIANCE - np.outer(COVARIANCE[0], COVARIANCE[0]) / COVARIANCE[0, 0], abs=0.1
+    )
+
+
+def test_covariance_leaves_out_labels(mixed, people):
+    found = mixed.covariance()
+    assert list(found) == ["income", "owner", "visits"]
+    assert found.loc["owner", "visits"] == pytest.approx(people["owner"].cov(people["visits"]), abs=0.15)
+
+
+def test_a_new_label_costs_its_row_twenty_nats_and_stops_nothing(mixed, people):
+    rows = people[:3].assign(town=["Oslo", None, "Ayr"])
+    scores, unknown = mixed.score_samples(rows), mixed.score_samples(rows.assign(town=[None, None, "Ayr"]))
+    assert scores == pytest.approx(unknown - [20, 0, 0])
+    assert mixed.conditional_log_density(rows)[0, 1] == -20
+    assert mixed.blame(rows).iloc[0].idxmax() == "town"
+
+
 def test_blame_finds_the_cell_that_was_changed(model):
     rows = TEST[:50].assign(d=lambda frame: frame["d"] - 6 * np.sign(frame["d"]))
     assert (model.blame(rows).idxmax(axis=1) == "d").mean() > 0.9
@@ -132,7 +155,8 @@ def test_queries_take_and_give_labels(mixed, people):
     gappy = people.assign(town=people["town"].mask(people.index % 2 == 0))
     filled = mixed.impute(gappy)
     assert filled.drop(columns="town").equals(people.drop(columns="town"))
-    assert (filled["town"] == people["town"])[::2].mean() > 0.6
+    # The commonest town would be right for 0.42. A Gaussian rounds a straight line, and so favours the middle one.
+    assert (filled["town"] == people["town"])[::2].mean() > (0.5 if mixed.family == "gaussian" else 0.6)
 
 
 def test_the_masses_of_a_category_add_up_and_new_values_are_finite(people):
@@ -157,7 +181,7 @@ def test_a_stored_or_pickled_model_answers_alike(family, used, people):
     for other in (pickled, stored):
         assert np.array_equal(other.score_samples(people), fitted.score_samples(people))
         assert other.sample(5).equals(fitted.sample(5))
-    for name in ("edges", "theta" if family == "pairwise" else "entries"):
+    for name in ("edges", "order", "whitener", *(("earlier_inputs", "earlier_nodes") * (family == "pairwise"))):
         with pytest.raises(ValueError, match="damaged"):
             model_from_arrays(meta, arrays | {name: np.concatenate([arrays[name], arrays[name]]) + 7})
 

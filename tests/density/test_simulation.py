@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 from density.builders import covariance_of, lattice
 from scipy import special
+from sklearn.exceptions import ConvergenceWarning
 
-from expx.simulation import bumps, simulate, sine
+from expx.simulation import bumps, sampling, simulate, sine
 
 MIDPOINTS = (np.arange(80) + 0.5) / 40 - 1
 COUNTS = np.arange(51.0)
@@ -66,3 +67,15 @@ def test_named_nodes_weights_domain_and_seed():
 def test_bad_options_name_their_cause(options, message):
     with pytest.raises(ValueError, match=message):
         simulate(**{"graph": nx.path_graph(3), "n_samples": 5} | options)
+
+
+def test_modes_that_chains_cannot_leave_get_their_shares():
+    drawn = simulate(nx.complete_graph(8), 4000, statistic="ising", edge_weight=2, node_weight=0.06, random_state=0)
+    assert (drawn == drawn[:, :1]).all()
+    assert (drawn[:, 0] == 1).mean() == pytest.approx(special.expit(2 * 8 * 0.06), abs=0.04)
+
+
+def test_a_sampler_that_cannot_mix_says_so(monkeypatch):
+    monkeypatch.setattr(sampling, "schedule", lambda *_: np.array([0.0, 0.0, 1.0, 1.0]))
+    with pytest.warns(ConvergenceWarning, match="did not mix"):
+        simulate(nx.complete_graph(12), 500, statistic="ising", edge_weight=2, random_state=0)

@@ -15,7 +15,16 @@ EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
 SAVED = FIXTURES / "expxorcist-v1.npz"
 
 
-@pytest.mark.parametrize("name", EXPECTED)
+# The edges of each file, and the mean score that its own release gave the rows in the CSV of the same name.
+FORMAT_1 = {
+    "expxorcist": (EXPECTED["expxorcist-v1.npz"]["edges"], -6.5425),
+    "gaussian": ([list(pair) for pair in ("ab", "bd", "cd", "ac", "bc", "ad")], -5.7802),
+    "poisson": ([list(pair) for pair in ("bd", "ac", "cd", "ab")], -8.3539),
+    "ising": ([list(pair) for pair in ("ac", "ab", "bd", "cd", "ad")], -2.4623),
+}
+
+
+@pytest.mark.parametrize("name", ["nonparanormal-v1.npz", "nodewise-v1.npz"])
 def test_a_released_file_gives_what_it_gave_when_it_was_saved(name):
     model, rows, expected = expx.load(FIXTURES / name), pd.read_csv(FIXTURES / "rows.csv"), EXPECTED[name]
     assert model.edges_[["source", "target"]].values.tolist() == expected["edges"]
@@ -25,13 +34,32 @@ def test_a_released_file_gives_what_it_gave_when_it_was_saved(name):
         assert list(model.sample(3, random_state=0)) == model.schema_.names
 
 
+@pytest.mark.parametrize("family", FORMAT_1)
+def test_a_file_of_format_1_keeps_its_graph_and_score_and_is_saved_anew(family, tmp_path):
+    model, rows = expx.load(FIXTURES / f"{family}-v1.npz"), pd.read_csv(FIXTURES / f"{family}-v1.csv")
+    edges, score = FORMAT_1[family]
+    assert model.edges_[["source", "target"]].values.tolist() == edges
+    assert model.score(rows) == pytest.approx(score, abs=0.03 * rows.shape[1])
+    model.save(tmp_path / "model.npz")
+    np.testing.assert_array_equal(expx.load(tmp_path / "model.npz").score_samples(rows), model.score_samples(rows))
+
+
+def test_a_file_of_format_1_keeps_its_statistics():
+    arrays, statistics = load_archive(SAVED, kind="expx", version=1)[1], expx.load(SAVED).statistics_.values()
+    for part in ("knots", "values", "atoms"):
+        found = np.concatenate([getattr(statistic, part).ravel() for statistic in statistics])
+        np.testing.assert_array_equal(found, arrays[f"model.{part}"])
+
+
 def test_damaged_incomplete_and_newer_files_are_refused(tmp_path):
     meta, arrays = load_archive(SAVED, kind="expx", version=1)
     (tmp_path / "cut.npz").write_bytes(SAVED.read_bytes()[:-200])
-    save_archive(tmp_path / "newer.npz", kind="expx", version=2, meta=meta, arrays=arrays)
+    save_archive(tmp_path / "newer.npz", kind="expx", version=3, meta=meta, arrays=arrays)
+    short = arrays | {"model.reference": arrays["model.reference"][:-1]}
+    save_archive(tmp_path / "short.npz", kind="expx", version=1, meta=meta, arrays=short)
     del arrays["scores.data"]
     save_archive(tmp_path / "partial.npz", kind="expx", version=1, meta=meta, arrays=arrays)
-    for name, cause in (("cut", "damaged"), ("partial", "damaged"), ("newer", "newer version")):
+    for name, cause in (("cut", "damaged"), ("partial", "damaged"), ("short", "damaged"), ("newer", "newer version")):
         with pytest.raises(ValueError, match=cause):
             expx.load(tmp_path / f"{name}.npz")
 
