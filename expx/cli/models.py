@@ -59,6 +59,7 @@ max_time = click.option("--max-time", type=float, metavar="SECONDS", help="red: 
 model_options = together(
     click.option("--selection", type=click.Choice(["fdr", "cv", "ebic", "stability"]), help="Default: fdr."),
     click.option("--fdr", type=float, metavar="RATE", help="The false discovery rate to aim for. Default: 0.1."),
+    click.option("--min-weight", type=float, metavar="WEIGHT", help="Keep only edges shown to be stronger than this."),
     click.option("--alpha", type=float, help="Select the edges at this penalty instead."),
     click.option("--n-edges", type=click.IntRange(min=0), metavar="N", help="Select the N best edges instead."),
     click.option("--cv", type=click.IntRange(min=2), metavar="FOLDS", help="Select by cross-validation instead."),

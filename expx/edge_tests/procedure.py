@@ -13,6 +13,7 @@ from expx.edge_tests.discovery import (
     sharing_a_neighbour,
     weighted_bonferroni,
 )
+from expx.edge_tests.intervals import Weights
 from expx.edge_tests.tester import Tester
 from expx.solver.problem import among, distinct_pairs
 
@@ -40,6 +41,14 @@ def _from_both_ends(p_values: np.ndarray, near: np.ndarray) -> np.ndarray:
     return np.asarray(ndtr(-np.minimum(z.mean(1), z.min(1) + ENDS_APART * ~near[:, None])))
 
 
+def _q_values(p_values: np.ndarray, near: np.ndarray, tests: int) -> np.ndarray:
+    """Benjamini and Hochberg's rule, for the `near` pairs and the others apart."""
+    q = np.empty(len(near))
+    q[near] = benjamini_hochberg(p_values[near], 0)
+    q[~near] = benjamini_hochberg(p_values[~near], tests - int(near.sum()))
+    return q
+
+
 class _Ledger:
     """The (pairs, ends, alternatives) p-values so far."""
 
@@ -57,12 +66,11 @@ class _Ledger:
         self.from_rows = np.concatenate([self.from_rows, np.zeros((len(pairs), 2), bool)])
 
     def decide(self, near: np.ndarray, reach: float) -> Discoveries:
-        """Benjamini and Hochberg's rule, for the `near` pairs and the others apart; from the rows, up to `reach`."""
+        """The q-values so far. Those up to `reach` are worked out from the rows."""
         while True:
-            p_values, q = _from_both_ends(self.p_values, near), np.empty(len(near))
+            p_values = _from_both_ends(self.p_values, near)
             p_values = weighted_bonferroni(p_values, learn_shares(p_values, self.tests))
-            q[near] = benjamini_hochberg(p_values[near], 0)
-            q[~near] = benjamini_hochberg(p_values[~near], self.tests - int(near.sum()))
+            q = _q_values(p_values, near, self.tests)
             doubtful = np.flatnonzero((q <= reach) & ~self.from_rows.all(1))
             if not len(doubtful):
                 return Discoveries(self.pairs, p_values, q)
@@ -72,8 +80,10 @@ class _Ledger:
             self.p_values[doubtful, end], self.from_rows[doubtful, end] = self.tester.p_values(directed), True
 
 
-def discover(tester: Tester, allowed: np.ndarray, barred: np.ndarray, wanted: np.ndarray, fdr: float) -> Discoveries:
-    """Test the `wanted` pairs and the tester's own candidates.
+def discover(
+    tester: Tester, allowed: np.ndarray, barred: np.ndarray, wanted: np.ndarray, fdr: float, min_weight: float = 0.0
+) -> Discoveries:
+    """Test the `wanted` pairs and the tester's own candidates, for a weight above `min_weight`.
 
     `allowed` (2, p) marks the columns that may be an end, and those of which one must be. `barred` pairs are no edges.
     """
@@ -91,6 +101,10 @@ def discover(tester: Tester, allowed: np.ndarray, barred: np.ndarray, wanted: np
     near = near[: len(near) * (len(near) <= MOST_NEAR_PAIRS * ends)]
     ledger.add(near)
     found = ledger.decide(among(ledger.pairs, near), reach)
+    if min_weight:  # Both tests must reject. No bridge is sought, for its weight cannot be shown.
+        p_values, likely = found.p_values.copy(), found.q_values <= reach
+        p_values[likely] = np.maximum(p_values[likely], Weights.of(tester, found.pairs[likely]).p_values(min_weight))
+        return found._replace(q_values=_q_values(p_values, among(found.pairs, near), tests))
     bridges = find_bridges(tester, found.pairs[found.q_values <= fdr], admissible, tests, fdr)
     kept = ~among(found.pairs, bridges[0])
     return Discoveries(*(np.concatenate([old[kept], new]) for old, new in zip(found, bridges, strict=True)))

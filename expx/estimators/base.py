@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from expx.data import Schema, record_features
+from expx.estimators.nodes import node_measures, weight_matrix
 
 
 class GraphEstimator(BaseEstimator):
@@ -19,7 +20,10 @@ class GraphEstimator(BaseEstimator):
 
     Attributes:
         graph_: a networkx graph on the column names, whose edges carry the columns of `edges_`.
-        edges_: source, target, weight, sign and q_value of each edge, strongest first.
+        edges_: source, target, weight, sign and q_value of each edge, strongest first. Then `lower` and `upper`, a 95%
+            interval for the weight; the share of it that is `monotone`; the edge's `kind` in a word; and the
+            `contrast` of a binary end's levels that the sign refers to.
+        nodes_: strength, expected_influence and predictability, by node.
         edge_scores_: a symmetric sparse (p, p) array, in the order of `graph_`'s nodes, that ranks pairs.
         alpha_: the penalty behind the selection.
         selection_curve_: the criterion that made the selection, against the number of edges.
@@ -28,6 +32,12 @@ class GraphEstimator(BaseEstimator):
 
     client: Any
     model_: Any
+
+    @property
+    def weight_matrix_(self) -> pd.DataFrame:
+        """The symmetric matrix of the edges' weights by node, negative where `sign` is −1."""
+        check_is_fitted(self)
+        return weight_matrix(self.edges_, self.nodes_.index)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted estimator to one file, without pickle. `expx.load` reads it."""
@@ -44,11 +54,14 @@ class GraphEstimator(BaseEstimator):
         scores: sparse.csr_array,
         alpha: float,
         curve: pd.DataFrame,
+        predictability: np.ndarray | None = None,
     ) -> None:
         """Set the fitted attributes. `edges` gives its ends as positions among the schema's columns."""
         names = pd.Index(schema.names, tupleize_cols=False)
         edges = edges.sort_values("weight", ascending=False, kind="stable", ignore_index=True)
+        edges = edges.replace({"contrast": {"": np.nan}})  # Model files cannot hold missing text.
         self.edges_ = edges.assign(source=names[edges["source"].to_numpy()], target=names[edges["target"].to_numpy()])
+        self.nodes_ = node_measures(self.edges_, names[nodes], predictability)
         self.graph_ = nx.Graph()
         self.graph_.add_nodes_from(names[nodes].tolist())
         columns = {name: cells.tolist() for name, cells in self.edges_.items()}

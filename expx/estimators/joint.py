@@ -11,7 +11,8 @@ from expx.data.redundancy import find_derived
 from expx.density import DensityMixin, Model
 from expx.devices import array_library
 from expx.estimators.base import GraphEstimator
-from expx.estimators.options import check_choice, check_selection, constraints, named_columns
+from expx.estimators.nodes import labelled
+from expx.estimators.options import check_choice, check_min_weight, check_selection, constraints, named_columns
 from expx.intake import described_table
 from expx.rows import REPEATS, Rows
 from expx.selection.choice import METHODS, Request, select
@@ -31,6 +32,7 @@ class JointEstimator(DensityMixin, GraphEstimator):
     Args:
         selection: "fdr" tests every edge; "cv", "ebic" and "stability" are the alternatives.
         fdr: the false discovery rate that "fdr" aims to stay within.
+        min_weight: select only edges that the tests show to be stronger than this.
         alpha: select the lasso's edges at this penalty instead.
         n_edges: select this many of the best-scored edges instead.
         cv: select by cross-validation with this splitter or number of folds instead.
@@ -51,6 +53,7 @@ class JointEstimator(DensityMixin, GraphEstimator):
         *,
         selection: str = "fdr",
         fdr: float = 0.1,
+        min_weight: float | None = None,
         alpha: float | None = None,
         n_edges: int | None = None,
         cv: Any = None,
@@ -68,6 +71,7 @@ class JointEstimator(DensityMixin, GraphEstimator):
     ) -> None:
         self.selection = selection
         self.fdr = fdr
+        self.min_weight = min_weight
         self.alpha = alpha
         self.n_edges = n_edges
         self.cv = cv
@@ -89,16 +93,16 @@ class JointEstimator(DensityMixin, GraphEstimator):
         check_choice("rule", self.rule, RULES)
         check_selection(self.selection, self.fdr, self.alpha, self.n_edges, self.cv)
         method = self.selection if self.cv is None else "cv"
-        request = Request(method, self.fdr, self.alpha, self.n_edges, self.cv, self.rule, self.random_state)
+        least = check_min_weight(self.min_weight)
+        request = Request(method, self.fdr, self.alpha, self.n_edges, self.cv, self.rule, self.random_state, least)
         with single_threaded_blas():
             table, weights, nodes, designs = self._prepare(X, sample_weight)
             chosen = select(designs, nodes, request)
             adjustments = designs[0].penalty.required[~nodes[designs[0].penalty.required].all(1)]
             pairs = chosen.edges[["source", "target"]].to_numpy()
             self.model_ = self._refit(table, weights, designs[0], np.concatenate([pairs, adjustments]))
-        has_sign = (np.array(table.schema.kinds) != "categorical")[pairs].all(1)
-        edges = chosen.edges.assign(sign=chosen.edges["sign"] * has_sign)
-        self._publish(table.schema, nodes, edges, chosen.scores, chosen.alpha, chosen.curve)
+        edges = labelled(chosen.edges, table)
+        self._publish(table.schema, nodes, edges, chosen.scores, chosen.alpha, chosen.curve, chosen.predictability)
         return self
 
     def conditional_log_density(self, X: Any) -> np.ndarray:

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from expx.devices import array_library
 from expx.estimators.base import GraphEstimator
+from expx.estimators.nodes import labelled
 from expx.estimators.options import check_alpha, check_choice
 from expx.intake import require_numbers, weighted_table
 from expx.published.basis import cosine_basis
@@ -91,6 +92,7 @@ class NodewiseExpxorcist(GraphEstimator):
             signs = monotone_sign(self.model_.trends(table.values, weights, pairs))
         ends = {"source": pairs[:, 0], "target": pairs[:, 1]}
         edges = pd.DataFrame({**ends, "weight": entries(graph, pairs), "sign": signs, "q_value": np.nan})
+        edges = labelled(edges, table)
         nodes = np.ones(table.values.shape[1], bool)
         self._publish(
             table.schema, nodes, edges, path_scores(path, Penalty(nodes), rule=self.rule), chosen.alpha, curve

@@ -20,6 +20,12 @@ def check_alpha(alpha: Any) -> None:
         raise ValueError(f"alpha must be a positive number or None, not {alpha!r}.")
 
 
+def check_min_weight(min_weight: Any) -> float:
+    if min_weight is not None and not (isinstance(min_weight, Real) and 0 <= float(min_weight) < 1):
+        raise ValueError(f"min_weight must be at least 0 and below 1, or None, not {min_weight!r}.")
+    return float(min_weight or 0)
+
+
 def check_selection(method: str, fdr: Any, alpha: Any, n_edges: Any, cv: Any) -> None:
     """Each option must be in range, and at most one may say how to select."""
     check_alpha(alpha)

@@ -38,7 +38,11 @@ def save(estimator: GraphEstimator, path: str | PathLike[str]) -> None:
         model_meta, model_arrays = model_to_arrays(estimator.model_)
     sections = {
         "model": model_arrays,
-        "edges": dict(edges.assign(**ends).items()),
+        "edges": {
+            name: cells.fillna("").to_numpy(object).astype(str) if cells.dtype.kind == "O" else cells
+            for name, cells in edges.assign(**ends).items()
+        },
+        "nodes": {"predictability": estimator.nodes_["predictability"]},
         "curve": dict(estimator.selection_curve_.items()),
         "scores": _split(estimator.edge_scores_),
     }
@@ -78,7 +82,8 @@ def load(path: str | PathLike[str]) -> Any:
         else:
             estimator.model_ = model_from_arrays(meta["model"], model)
         edges, curve = pd.DataFrame(section("edges")), pd.DataFrame(section("curve"))
-        estimator._publish(schema, nodes, edges, _join(section("scores")), meta["alpha"], curve)
+        scores, predictability = _join(section("scores")), arrays.get("nodes.predictability")
+        estimator._publish(schema, nodes, edges, scores, meta["alpha"], curve, predictability)
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: part of the model is missing or malformed ({error}).") from error
     return estimator

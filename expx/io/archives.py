@@ -16,7 +16,7 @@ from expx.io.writing import FilePath, atomic_path
 
 _HEADER = "__header__"
 # These are reported to the user and never computed with. Not every way to select a graph has them all.
-_MAY_BE_UNKNOWN = re.compile(r"curve\..*|edges\.(?!weight$).*")
+_MAY_BE_UNKNOWN = re.compile(r"(curve|nodes)\..*|edges\.(?!weight$).*")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, OSError, RuntimeError)
 
 

@@ -16,6 +16,7 @@ from graphs.plot._edges import EDGE_STYLES, edge_kind, prominence, unordered_nod
 from graphs.plot._names import node_labels, short_names
 
 LEVELS_LISTED = 8
+NUMBERS = ("weight", "sign", "q_value", "lower", "upper", "monotone")
 
 
 def contents(relations: Relations, clusters: Any, labels: Any, positions: Mapping[Any, Any]) -> dict[str, Any]:
@@ -67,7 +68,8 @@ def _edges(relations: Relations, place: Mapping[Any, int]) -> tuple[dict[str, li
     edges = {
         "source": [place[source] for source, _ in ends],
         "target": [place[target] for _, target in ends],
-        **{name: [_rounded(number) for number in table[name]] for name in ("weight", "sign", "q_value")},
+        **{name: [_rounded(number) for number in table[name]] for name in NUMBERS if name in table},
+        **({"contrast": list(map(_text, table["contrast"]))} if "contrast" in table else {}),
         "kind": edge_kinds(relations.model),
         "required": [int(frozenset(pair) in required) for pair in ends],
         "strength": strength.round(2).tolist(),

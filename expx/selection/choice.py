@@ -11,6 +11,8 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from expx.devices import to_host
+from expx.edge_tests.intervals import Weights
+from expx.edge_tests.predictability import predictability
 from expx.edge_tests.procedure import discover
 from expx.edge_tests.tester import Tester
 from expx.selection import criteria
@@ -27,7 +29,10 @@ APPROACH_RATIO = 0.5
 
 @dataclass(frozen=True)
 class Request:
-    """How to select: by `alpha`, by `n_edges` or by `method`. With either of the first two, `method` is "fdr"."""
+    """How to select: by `alpha`, by `n_edges` or by `method`. With either of the first two, `method` is "fdr".
+
+    Whichever it is, a `min_weight` above 0 admits only the pairs that the tests show to be stronger.
+    """
 
     method: str
     fdr: float
@@ -36,16 +41,18 @@ class Request:
     cv: Any
     rule: str
     random_state: Any
+    min_weight: float = 0.0
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The selected edges, with their ends as positions; the scores of all pairs; and how the choice went."""
+    """The selected edges, with their ends as positions; all pairs' scores; how the choice went; each node's R²."""
 
     edges: pd.DataFrame
     scores: sparse.csr_array
     alpha: float
     curve: pd.DataFrame
+    predictability: np.ndarray
 
 
 class _Choice(NamedTuple):
@@ -66,10 +73,14 @@ def select(designs: list[Design], nodes: np.ndarray, request: Request) -> Select
     choice = strata[0][2]
     if request.n_edges is not None:
         pairs["keep"] = pairs["given"] | _strongest(pairs["score"].mask(pairs["given"], np.inf), request.n_edges)
-    edges = pd.concat(
-        [_measured(pairs[pairs["keep"] & (pairs["stratum"] == k)], tester) for k, (_, tester, _) in enumerate(strata)],
-        ignore_index=True,
-    )
+    if request.min_weight:
+        pairs["keep"] &= pairs["given"] | (pairs["q_value"] <= request.fdr)
+    parts, explained = [], np.zeros(len(nodes))
+    for k, (design, (_, tester, _)) in enumerate(zip(designs, strata, strict=True)):
+        part, shares = _measured(pairs[pairs["keep"] & (pairs["stratum"] == k)], tester, request.fdr)
+        parts.append(part)
+        explained = shares if design.focal is None else np.where(design.focal, shares, explained)
+    edges = pd.concat(parts, ignore_index=True)
     if choice is not None and choice.curve is not None:
         curve = choice.curve
     elif request.method == "stability":
@@ -79,7 +90,8 @@ def select(designs: list[Design], nodes: np.ndarray, request: Request) -> Select
     upper = sparse.csr_array((pairs["score"], (pairs["source"], pairs["target"])), shape=(len(nodes),) * 2)
     scores = sparse.csr_array(upper + upper.T)[nodes][:, nodes]
     alpha = noise_level(int(np.count_nonzero(designs[0].penalty.sizes)), designs[0].rows.size)
-    return Selection(edges, scores, alpha if choice is None or choice.alpha is None else choice.alpha, curve)
+    alpha = alpha if choice is None or choice.alpha is None else choice.alpha
+    return Selection(edges, scores, alpha, curve, explained[nodes])
 
 
 def _survey(design: Design, nodes: np.ndarray, request: Request) -> tuple[pd.DataFrame, Tester, _Choice | None]:
@@ -93,9 +105,8 @@ def _survey(design: Design, nodes: np.ndarray, request: Request) -> tuple[pd.Dat
     allowed = np.array([nodes & (penalty.sizes > 0), nodes if design.focal is None else design.focal])
     required = penalty.required[allowed[0][penalty.required].all(1) & allowed[1][penalty.required].any(1)]
     tester = Tester.of(design.features, to_host(squares.gram), design.rows, penalty, design.workers)
-    found = discover(
-        tester, allowed, penalty.forbidden, distinct_pairs(required, *map(pairs_of, supports)), request.fdr
-    )
+    wanted = distinct_pairs(required, *map(pairs_of, supports))
+    found = discover(tester, allowed, penalty.forbidden, wanted, request.fdr, request.min_weight)
     certain = design.certain[nodes[design.certain].all(1) & ~among(design.certain, penalty.forbidden)]
     pairs, q = np.concatenate([found.pairs, certain]), np.concatenate([found.q_values, np.zeros(len(certain))])
 
@@ -160,12 +171,16 @@ def _strongest(scores: pd.Series, count: int) -> pd.Series:
     return scores.rank(method="first", ascending=False) <= count
 
 
-def _measured(edges: pd.DataFrame, tester: Tester) -> pd.DataFrame:
-    """The columns of `edges_`."""
-    effects = tester.effects(edges[["source", "target"]].to_numpy())
-    weight = effects.effect.clip(1e-12, 1.0)
-    edges = edges.assign(weight=weight, sign=monotone_sign(effects.monotone / weight))
-    return edges.filter(["source", "target", "weight", "sign", "q_value", "frequency"])
+def _measured(edges: pd.DataFrame, tester: Tester, fdr: float) -> tuple[pd.DataFrame, np.ndarray]:
+    """The numbers of `edges_`, and each column's predictability."""
+    pairs = edges[["source", "target"]].to_numpy()
+    weights = Weights.of(tester, pairs)
+    share, (lower, upper) = (weights.monotone / weights.weight).clip(-1, 1), weights.interval()
+    edges = edges.assign(
+        weight=weights.weight, sign=monotone_sign(share), lower=lower, upper=upper, monotone=abs(share)
+    )
+    columns = ["source", "target", "weight", "sign", "q_value", "frequency", "lower", "upper", "monotone"]
+    return edges.filter(columns), predictability(tester, pairs, weights, fdr)
 
 
 def _ranked_curve(name: str, values: np.ndarray, chosen: int) -> pd.DataFrame:

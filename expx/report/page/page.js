@@ -29,6 +29,7 @@ function edgeTable() {
     { ...textColumn("Sign", "kind", shapeButton), look: "whole", saved: { sign: (edge) => edge.sign, kind: (edge) => edge.kind } },
   ];
   if (edges.some((edge) => edge.q_value !== null)) columns.push(numberColumn("q-value", "q_value", chance));
+  for (const field of ["lower", "upper", "monotone", "contrast"]) if (field in data.edges) columns.at(-1).saved[field] = (edge) => edge[field];
   if (edges.some((edge) => edge.required)) columns.push(numberColumn("Required", "required", (is) => (is ? "yes" : "")));
   const items = () => network.shown.filter((edge) => wanted(edge.source.name) || wanted(edge.target.name));
   return new Table("#edges", { pageSize: 20, total: edges.length, items, columns, onChoice: choose, sortedBy: "Weight" });
