@@ -8,9 +8,9 @@ import jinja2
 from sklearn.utils.validation import check_is_fitted
 
 from expx.io import FilePath, atomic_path
+from expx.plot.relations import FEWEST_ROWS, Relations
 from expx.report.contents import contents
 from expx.report.methods import methods
-from expx.report.relations import FEWEST_ROWS, Relations
 from expx.workers import single_threaded_blas
 from graphs.plot.positions import joined_clusters, layout
 

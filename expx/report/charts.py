@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from expx.report.relations import Relations, View
-from expx.report.rulers import Ruler
-from expx.report.trends import trend, upright
+from expx.plot.relations import Relations, View
+from expx.plot.rulers import Ruler
+from expx.plot.trends import trend, upright
 from graphs.plot._names import short_names
 
 TOP, UNKNOWN = 254, 255

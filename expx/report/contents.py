@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from expx.data import Column
+from expx.plot.relations import SUBJECTS, Relations
 from expx.report.charts import column_chart, edge_charts
 from expx.report.methods import constrained
-from expx.report.relations import SUBJECTS, Relations
 from graphs.inputs import labels_for
 from graphs.plot._canvas import colour_nodes
 from graphs.plot._edges import EDGE_STYLES, edge_kind, prominence, unordered_nodes

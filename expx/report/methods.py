@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from expx.report.relations import SUBJECTS
+from expx.plot.relations import SUBJECTS
 
 MOST_LISTED = 12
 

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from graphs.plot._names import short_names
-from graphs.plot._names import shorten as shorten
 from graphs.plot.colours import NEUTRAL, label_colours
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -8,16 +8,11 @@ LONGEST_NAME = 28
 _LONGEST_LABEL, _LINE = 44, 18
 
 
-def shorten(name: Hashable, longest: int = LONGEST_NAME) -> str:
-    """A name on one line. A long one loses its middle, as related names tend to differ at an end."""
-    text, half = _printable(name), longest // 2
-    return text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
-
-
 def short_names(names: Iterable[Hashable], longest: int = LONGEST_NAME) -> list[str]:
-    """`shorten` for names that appear together. Those that it would confuse keep the part in which they differ."""
+    """Names on one line each. A long one loses its middle, unless that is where it differs from another."""
     texts = [_printable(name) for name in names]
-    short = [shorten(text, longest) for text in texts]
+    half = longest // 2
+    short = [text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}" for text in texts]
     for group in _confused(short):
         alike = [len(set(letters)) == 1 for letters in zip(*(texts[at] for at in group), strict=False)]
         start = max(0, [*alike, False].index(False) - longest // 6)

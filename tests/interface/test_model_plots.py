@@ -53,6 +53,7 @@ def test_every_kind_of_column_is_drawn_under_its_own_name(awkward):
         ax.figure.canvas.draw()
         assert np.isfinite(ax.collections[0].get_array()).all()
         assert len(ax.collections[1].get_offsets()) == awkward[other].count()
+        expx.plot.edge(model, other, "=SUM(A1)", awkward, held=True).figure.canvas.draw()
     with pytest.raises(ValueError, match="constant"):
         expx.plot.statistic(model, "flat")
 
@@ -83,3 +84,26 @@ def test_mistakes_are_named(model, frame):
         expx.plot.statistic(expx.Gaussian().fit(frame), "x")
     with pytest.raises(ValueError, match="not fitted"):
         expx.plot.selection(expx.Gaussian())
+
+
+def test_an_interaction_fades_where_there_are_no_rows(model, frame):
+    opacity = expx.plot.interaction(model, "x", "bowl", frame).collections[0].get_alpha()
+    assert opacity[20, 60] > 0.95
+    assert opacity[-1, 60] < 0.01
+
+
+def test_an_edge_is_drawn_with_the_models_curve_and_spread(model, frame):
+    ax = expx.plot.edge(model, "x", "bowl", frame)
+    (x, mean), (_, lower), (_, upper), (_, observed) = (line.get_data() for line in ax.lines)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("x", "bowl")
+    assert np.median(abs(mean - x**2)) < 0.25 and np.median(abs(observed - x**2)) < 0.25
+    assert np.median(upper - lower) == pytest.approx(2 * 1.28 * 0.5, rel=0.3)
+    plain, held = (expx.plot.edge(model, "x", "line", frame, held=held).lines for held in (False, True))
+    assert np.median(held[2].get_ydata() - held[1].get_ydata()) < np.median(plain[2].get_ydata() - plain[1].get_ydata())
+
+
+@pytest.mark.parametrize("levels", [2001 + np.arange(4), 1_000_001 + np.arange(4)])
+def test_large_levels_keep_their_digits(frame, levels):
+    table = frame.assign(year=levels[np.digitize(frame["line"], [-1, 0, 1])])
+    ax = expx.plot.statistic(expx.Gaussian(kinds={"year": "ordinal"}).fit(table), "year", table)
+    assert [label.get_text() for label in ax.get_xticklabels()] == list(map(str, levels))

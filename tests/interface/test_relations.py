@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import expx
+from expx.plot.relations import FEWEST_ROWS, Relations
 from expx.report.methods import methods
-from expx.report.relations import FEWEST_ROWS, Relations
 
 
 def slope(relations, relation, heights):

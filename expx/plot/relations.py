@@ -12,9 +12,9 @@ import numpy as np
 
 from expx.data import check_weights
 from expx.data.frames import as_frame
-from expx.report.rulers import Ruler, bins_of, ruler_of
+from expx.plot.rulers import Ruler, bins_of, ruler_of
+from expx.plot.shapes import Shape, shape_of
 from expx.rows import find_subjects
-from expx.shapes import Shape, shape_of
 
 SUBJECTS = "the subjects"
 FEWEST_ROWS = 5  # A bin of fewer is left out, so that no summary gives a row away.
@@ -83,12 +83,16 @@ class Relations:
         return self.columns[s].kind != "constant" and not np.isnan(self.values[:, s]).all()
 
     def of(self, source: Hashable, target: Hashable) -> Relation | None:
-        """The shape of the edge between two columns, given by name. It has none if a column has no values."""
+        """The shape of the edge between two named columns, the clearer way round; none if one has no values."""
         s, t = self.model.schema_.index(source), self.model.schema_.index(target)
         if not (self.is_drawable(s) and self.is_drawable(t)):
             return None
         if self._claim_to_run_across(t, s) > CLEARLY_MORE * self._claim_to_run_across(s, t):
             s, t = t, s
+        return self.between(s, t)
+
+    def between(self, s: int, t: int) -> Relation:
+        """The shape of an edge with column s across and column t up."""
         heights, held = self.track(t).places, None
         if self.columns[t].kind != "categorical" and (others := self._explained(t, apart_from=s)) is not None:
             held = self._view(s, t, heights - others, is_held=True)

@@ -37,7 +37,7 @@ def scale_of(column: Column, x: np.ndarray, n_points: int) -> Scale:
     if column.labels is not None:
         return Scale(np.arange(len(column.labels), dtype=float), [str(label) for label in column.labels])
     if column.kind in DISCRETE_KINDS and len(levels := np.unique(x)) <= MOST_LEVELS:
-        return Scale(levels, [f"{level:g}" for level in levels])
+        return Scale(levels, [f"{level:.15g}" for level in levels])
     low, middle, high = np.quantile(x, [TRIMMED, 0.5, 1 - TRIMMED])
     if low == high:
         low, high = (x.min(), x.max()) if np.ptp(x) else (low - 1, high + 1)

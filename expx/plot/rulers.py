@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from expx.shapes import Scale
+from expx.plot.shapes import Scale
 
 FEWEST_BINS, MOST_BINS = 4, 22
 ROWS_PER_CELL = 6

@@ -1,0 +1,8 @@
+"""Pictures of a fitted estimator: its statistics, the shape of an edge, and how its graph was selected."""
+
+from expx.plot.columns import statistic, statistics
+from expx.plot.criteria import selection
+from expx.plot.edges import edge
+from expx.plot.surfaces import interaction
+
+__all__ = ["edge", "interaction", "selection", "statistic", "statistics"]
