@@ -67,7 +67,7 @@ def prominence(weights: np.ndarray, n_nodes: int) -> tuple[np.ndarray, np.ndarra
     """
     if not len(weights):
         return np.empty(0), np.empty(0)
-    strength = np.minimum(weights / (np.quantile(weights, 0.95) or 1.0), 1)
+    strength = np.minimum(weights / (np.quantile(weights, 0.92) or 1.0), 1)
     faintest = np.clip(min(6 / np.sqrt(len(weights)), max(12, n_nodes / 2) / len(weights)), 0.07, 0.55)
     opacity = faintest + (0.9 - faintest) * strength**1.7
     return strength, opacity * min(1.0, np.sqrt(_MOST_INK / opacity.sum()))

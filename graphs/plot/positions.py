@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -19,6 +18,7 @@ from graphs.inputs import GraphLike, as_adjacency, labels_for
 # Lengths are in units of the room that one node needs.
 _MOST_NODES_FREE = 120
 _MOST_NODES_ARRANGED = 600
+_MOST_STEPS = 400
 _BETWEEN_CLUSTERS = 1.6
 _SHORT_EDGES_PER_NODE = 2
 _DISC_GAP = 1.1
@@ -102,10 +102,19 @@ def _by_path_length(weights: sparse.csr_array, groups: np.ndarray) -> np.ndarray
     start = vectors[:, :-3:-1] * np.sqrt(np.abs(values[:-3:-1]) / 2) + 0.01 * _sunflower(size)
     if size > _MOST_NODES_FREE:
         return start  # Refining so many nodes is slow, and hardly shows.
-    targets = {node: dict(enumerate(row)) for node, row in enumerate(distances.tolist())}
-    found = nx.kamada_kawai_layout(nx.empty_graph(size), dist=targets, pos=dict(enumerate(start)))
-    points = np.array([found[node] for node in range(size)])
-    return points * distances.sum() / cdist(points, points).sum()
+    return _least_stress(start, distances)
+
+
+def _least_stress(points: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """Minimise Σ (|p_i - p_j| / d_ij - 1)² by majorisation, in which each step is one product and never goes up."""
+    weights = np.divide(1, distances**2, out=np.zeros_like(distances), where=distances > 0)
+    inverse = np.linalg.inv(np.diag(weights.sum(axis=1)) - weights + 1 / len(points))
+    for _ in range(_MOST_STEPS):
+        pulls = weights * distances / np.maximum(cdist(points, points), 1e-9)
+        before, points = points, inverse @ (pulls.sum(axis=1, keepdims=True) * points - pulls @ points)
+        if np.abs(points - before).max() < 1e-3:
+            break
+    return np.asarray(points * distances.sum() / cdist(points, points).sum())
 
 
 def _spread(points: np.ndarray) -> np.ndarray:
