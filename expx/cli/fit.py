@@ -15,7 +15,7 @@ from expx.cli.outputs import new_figure, results_folder
 if TYPE_CHECKING:
     import pandas as pd
 
-FILES = (MODEL_FILE, "edges.csv", "clusters.csv", "graph.graphml", "graph.png", "report.html")
+FILES = (MODEL_FILE, "edges.csv", "nodes.csv", "clusters.csv", "graph.graphml", "graph.png", "report.html")
 MISSING_LETTERS = "The font of graph.png lacks some letters of the column names. report.html shows them."
 EDGES_SHOWN = 5
 PRINT_DOTS_PER_INCH = 200
@@ -51,8 +51,8 @@ def fit(
 
     TABLE is a CSV, TSV, Excel, SPSS, Stata, Parquet or .npy file with a column for each variable, or - for standard
     input. A folder or several files give a variable for each file, joined by date.
-    DIR receives edges.csv, clusters.csv, graph.png, graph.graphml, report.html and model.npz; RED, which has no
-    graph, writes only model.npz.
+    DIR receives edges.csv, nodes.csv, clusters.csv, graph.png, graph.graphml, report.html and model.npz; RED, which
+    has no graph, writes only model.npz.
     """
     if model == "red" and n_clusters is not None:
         raise click.UsageError("--n-clusters does not apply to --model red.")
@@ -142,6 +142,7 @@ def _write_results(model: Any, folder: Path, n_clusters: int | None = None) -> "
         clusters = interruptibly(graphs.cluster, model, n_clusters=n_clusters, random_state=model.random_state)
     model.save(folder / MODEL_FILE)
     write_csv(model.edges_, folder / "edges.csv")
+    write_csv(model.nodes_.reset_index(), folder / "nodes.csv")
     write_csv(clusters.rename_axis("column").reset_index(), folder / "clusters.csv")
     try:
         graphs.write_graphml(model.graph_, folder / "graph.graphml", clusters=clusters)

@@ -36,6 +36,7 @@ def contents(relations: Relations, clusters: Any, labels: Any, positions: Mappin
         "colour": colours,
         "x": [round(float(positions[name][0]), 4) for name in names],
         "y": [round(float(positions[name][1]), 4) for name in names],
+        **{measure: map(_rounded, numbers) for measure, numbers in model.nodes_.items()},
         "chart": [column_chart(relations, s, steps.get(s)) for s in map(schema.index, names)],
     }
     described = {

@@ -37,6 +37,8 @@ def methods(model: Any) -> list[str]:
     if required:
         said[:0] = [f"Required, and so in the graph whatever the data say: {_pairs(required)}."]
         del said[1 + (n_edges > len(required)) :]
+    if least := getattr(model, "min_weight", None):
+        said.append(f"An edge had to be shown to weigh more than {least:g}.")
     if forbidden := constrained(model, "forbidden"):
         said.append(f"Forbidden, and so left out whatever the data say: {_pairs(forbidden)}.")
     if covariates := [name for name in schema.names if name not in model.graph_]:

@@ -39,7 +39,7 @@ def with_kinds(graph: GraphLike) -> nx.Graph:
     unordered = unordered_nodes(graph)
     for one, other, values in drawn.edges(data=True):
         sign = -1 if values["weight"] < 0 else values.get("sign", 1)
-        values["kind"] = edge_kind(sign, one in unordered or other in unordered)
+        values["kind"] = edge_kind(sign, values.get("kind") == "categorical" or not unordered.isdisjoint((one, other)))
     return drawn
 
 

@@ -11,7 +11,7 @@ import expx
 import graphs
 from expx.cli import options
 
-FILES = {"edges.csv", "clusters.csv", "graph.png", "graph.graphml", "model.npz", "report.html"}
+FILES = {"edges.csv", "nodes.csv", "clusters.csv", "graph.png", "graph.graphml", "model.npz", "report.html"}
 QUICK = ("--model", "gaussian", "--no-pictures")
 
 
@@ -33,6 +33,7 @@ def test_the_files_agree_with_each_other_and_with_python(fitted, frame):
     pd.testing.assert_frame_equal(edges, model.edges_, check_dtype=False, rtol=1e-4)
     assert pairs(edges) >= {frozenset(pair) for pair in [("x", "line"), ("line", "next"), ("x", "bowl")]}
     assert pairs(expx.load(fitted / "model.npz").edges_) == pairs(edges)
+    pd.testing.assert_frame_equal(pd.read_csv(fitted / "nodes.csv", index_col="node"), model.nodes_, rtol=1e-4)
     graph = nx.read_graphml(fitted / "graph.graphml")
     assert set(map(frozenset, graph.edges)) == pairs(edges)
     clusters = pd.read_csv(fitted / "clusters.csv", index_col="column")["cluster"]
@@ -135,7 +136,7 @@ def test_a_name_that_graphml_cannot_hold_costs_only_that_file(run, frame, tmp_pa
     result = run("fit", tmp_path / "table.parquet", *QUICK, "--out", tmp_path / "out")
     assert "graph.graphml was not written" in result.stderr
     assert "x?[2J -- line" in result.stdout
-    assert set(snapshot(tmp_path / "out")) == {"edges.csv", "clusters.csv", "model.npz"}
+    assert set(snapshot(tmp_path / "out")) == {"edges.csv", "nodes.csv", "clusters.csv", "model.npz"}
 
 
 @pytest.mark.parametrize(

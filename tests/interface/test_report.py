@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -172,7 +173,9 @@ def test_choosing_an_edge_shows_its_shape_and_numbers(visit, fitted):
     page, edge = visit(fitted / "report.html"), expx.load(fitted / "model.npz").graph_.edges["x", "bowl"]
     page.mouse.click(*edge_spot(page, "x", "bowl"))
     assert texts(page, "#detail h3 .name") == texts(page, "#detail .title")[:2] == ["x", "bowl"]
-    assert f"curved, weight {edge['weight']:.3f}" in page.inner_text("#detail")
+    assert f"curved, weight {edge['weight']:.3f} (95%: {edge['lower']:.3f} to {edge['upper']:.3f})" in page.inner_text(
+        "#detail"
+    )
     assert "q-value" in page.inner_text("#detail")
     x, y = drawn_curve(page, ".expected")
     assert np.median(abs(y - x**2)) < 0.25
@@ -181,6 +184,24 @@ def test_choosing_an_edge_shows_its_shape_and_numbers(visit, fitted):
     page.click("#edges tr:has-text('next') td:nth-child(3)")
     assert set(texts(page, "#detail h3 .name")) == {"line", "next"}
     assert np.polyfit(*drawn_curve(page, ".expected"), 1)[0] < -0.5
+
+
+def test_the_node_table_is_the_models(visit, fitted):
+    page, written = visit(fitted / "report.html"), pd.read_csv(fitted / "nodes.csv", index_col="node")
+    written = written.sort_values("strength", ascending=False, kind="stable")
+    assert [(row[0], row[2]) for row in cells(page, "#nodes")] == list(written["strength"].map("{:.3f}".format).items())
+    found = pd.read_csv(saved(page, "#nodes .save"), index_col="node")
+    pd.testing.assert_frame_equal(found[list(written)], written, rtol=1e-5)
+
+
+def test_a_model_from_an_older_file_has_a_report(visit, tmp_path):
+    folder = Path(__file__).parents[1] / "fixtures"
+    model = expx.load(folder / "expxorcist-v1.npz")
+    expx.report.write_report(model, model.sample(200, random_state=1), tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    page.click("#edges .shape >> nth=0")
+    assert page.locator("#detail .expected").count() > 0
+    assert not re.search("undefined|NaN|null|95%", page.inner_text("main"))
 
 
 def test_statistics_are_upright_and_named(visit, fitted):
@@ -245,7 +266,7 @@ def test_a_phone_shows_the_page_whole_with_no_broken_number(visit, wordy):
     assert 0 < page.locator("#detail figure").first.bounding_box()["y"] < 700
     most_lines = """all => Math.max(...all.map(cell => { const range = new Range();
         range.selectNodeContents(cell.lastChild); return range.getClientRects().length; }))"""
-    assert page.eval_on_selector_all("#edges td:nth-child(3), #edges td:last-child", most_lines) == 1
+    assert page.eval_on_selector_all("#edges td.figure:not(:empty)", most_lines) == 1
 
 
 def test_fingers_pinch_and_swipe_the_network(visit, fitted):
@@ -299,7 +320,7 @@ def test_search_and_filters_narrow_the_table_and_leave_the_page_in_place(visit, 
     page.fill("#search", "")
     page.uncheck("#kinds [value=positive]")
     negative = int((model.edges_["sign"] < 0).sum())
-    assert [row[3] for row in cells(page, "#edges")] == ["negative"] * negative
+    assert [row[4] for row in cells(page, "#edges")] == ["negative"] * negative
     assert page.inner_text("#edges .tally") == f"{negative} of {negative} that match, out of 70"
     copied = page.eval_on_selector(".cluster div", "e => (getSelection().selectAllChildren(e), `${getSelection()}`)")
     assert re.fullmatch(r"\d+(, \d+)+", copied.strip())

@@ -47,6 +47,8 @@ const axesOf = ({ chart: [sourceRunsAcross], source, target }) => (sourceRunsAcr
 
 function aboutNode(node) {
   const facts = [node.group, node.cluster === null ? "in no cluster" : `cluster ${node.cluster}`, counted(node.links.length, "edge")];
+  if (node.links.length) facts.push(`strength ${number(node.strength)}`);
+  if (node.predictability !== null) facts.push(`predictability ${number(node.predictability)}`);
   const neighbours = node.links.map(([other, edge]) => element("tr", {},
     element("td", {}, nameButton(other)),
     element("td", { className: "whole" }, number(edge.weight)),
@@ -62,11 +64,13 @@ function aboutNode(node) {
 }
 
 function aboutEdge(edge) {
-  const facts = [edge.kind, `weight ${number(edge.weight)}`];
+  const facts = [edge.kind, `weight ${number(edge.weight)}${edge.lower == null ? "" : ` (95%: ${interval(edge)})`}`];
+  if (edge.monotone != null) facts.push(`${percent(edge.monotone)} monotone`);
   if (edge.q_value !== null) facts.push(`q-value ${chance(edge.q_value)}`);
   return [
     panelHeading(nameButton(edge.source), " – ", nameButton(edge.target)),
     paragraph(sample(edge.kind), facts.join(", "), edge.required ? ". It was required, not chosen." : "."),
+    edge.contrast ? paragraph(`The sign is that of ${edge.contrast}.`) : "",
     ...(edge.chart ? edgeViews(edge) : [paragraph("To stay small, this page leaves out the shapes of its weakest edges. expx.plot.edge draws any.")]),
   ];
 }

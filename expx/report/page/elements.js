@@ -27,6 +27,8 @@ const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const dot = (colour) => element("span", { className: "dot", style: `background: ${colour}` });
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const number = (value) => (value === null ? "" : value.toFixed(3).replace("-", "−"));
+const percent = (share) => (share === null ? "" : `${Math.round(100 * share)}%`);
+const interval = ({ lower, upper }) => (lower == null ? "" : `${number(lower)} to ${number(upper)}`);
 const chance = (value) => (value === null || value >= 0.001 ? number(value) : value < 1e-99 ? "<1e-99" : value.toExponential(1));
 
 // Lines may break after the marks that join the words of a name such as body_mass_g.

@@ -28,12 +28,13 @@ class List {
   }
 }
 
-// A list as a table that sorts and saves. A column has a `title`, a `value` to sort by, perhaps a `cell` to show in
-// its place, and `saved`, its fields in the CSV file. `look` is the class of its cells.
+// A list as a table that sorts and saves. A column has a `title`, a `value` to sort by, a `cell` to show, perhaps a
+// class for its `look`, and its `saved` fields in the CSV file. One that is empty in `all` the items is not shown.
 class Table extends List {
-  constructor(section, { columns, items, onChoice, sortedBy, ...rest }) {
+  constructor(section, { all, columns: savedColumns, items, onChoice, sortedBy, ...rest }) {
+    const columns = savedColumns.filter((column) => column.title === sortedBy || all.some((item) => column.value(item) !== null));
     const cell = (column, item) => {
-      const made = element("td", { className: column.look ?? "" }, (column.cell ?? column.value)(item));
+      const made = element("td", { className: column.look ?? "" }, column.cell(item));
       made.dataset.title = column.title.toLowerCase();
       if (!made.textContent) made.replaceChildren();
       return made;
@@ -45,10 +46,11 @@ class Table extends List {
     const headings = columns.map((column) => element("th", { onclick: () => this.sortBy(column) }, element("button", {}, column.title)));
     const holder = element("tbody", {});
     const table = element("table", {}, element("thead", {}, element("tr", {}, ...headings)), holder);
-    super(section, { ...rest, render, holder, wrapper: element("div", { className: "rows" }, table), items: () => this.sorted(items()) });
+    const wrapper = element("div", { className: "rows" }, table);
+    super(section, { ...rest, total: all.length, render, holder, wrapper, items: () => this.sorted(items()) });
     Object.assign(this, { columns, headings });
     if (sortedBy) this.order(columns.find((column) => column.title === sortedBy), -1);
-    const save = () => saveTable(section.slice(1), Object.assign({}, ...columns.map((column) => column.saved)), this.items());
+    const save = () => saveTable(section.slice(1), Object.assign({}, ...savedColumns.map((column) => column.saved)), this.items());
     if (this.total) this.tally.before(element("button", { className: "save", onclick: save }, "Save CSV"));
     else table.hidden = true;
   }

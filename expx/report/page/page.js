@@ -8,6 +8,7 @@ for (const edge of edges) {
   edge.source.links.push([edge.target, edge]);
   edge.target.links.push([edge.source, edge]);
 }
+for (const node of nodes) node.degree = node.links.length;
 const network = new Network(find("canvas"), nodes, edges, describe);
 let wanted = () => true;
 
@@ -15,24 +16,45 @@ const nameColumn = (title, nodeOf) => {
   const value = (item) => nodeOf(item).name;
   return { title, value, cell: (item) => nameButton(nodeOf(item)), saved: { [title.toLowerCase()]: value } };
 };
-const numberColumn = (title, field, format = number) => {
-  const value = (item) => item[field];
-  return { title, value, cell: (item) => format(item[field]), look: "whole figure", saved: { [field]: value } };
+const textColumn = (title, field, cell = (item) => item[field] ?? "") => {
+  const value = (item) => item[field] ?? null;
+  return { title, value, cell, saved: { [field]: value } };
 };
-const textColumn = (title, field, cell) => ({ title, value: (item) => item[field], cell, saved: { [field]: (item) => item[field] } });
+const numberColumn = (title, field, format = number) => (
+  { ...textColumn(title, field, (item) => format(item[field] ?? null)), look: "whole figure" }
+);
+const signColumn = (cell) => (
+  { ...textColumn("Sign", "kind", cell), look: "whole", saved: { sign: (edge) => edge.sign, kind: (edge) => edge.kind } }
+);
 
 function edgeTable() {
+  const bounds = { lower: (edge) => edge.lower, upper: (edge) => edge.upper };
   const columns = [
     nameColumn("Source", (edge) => edge.source),
     nameColumn("Target", (edge) => edge.target),
     numberColumn("Weight", "weight"),
-    { ...textColumn("Sign", "kind", shapeButton), look: "whole", saved: { sign: (edge) => edge.sign, kind: (edge) => edge.kind } },
+    { ...numberColumn("95% interval", "lower"), cell: interval, saved: bounds },
+    signColumn(shapeButton),
+    numberColumn("Monotone", "monotone", percent),
+    numberColumn("q-value", "q_value", chance),
+    textColumn("Contrast", "contrast"),
+    ...(edges.some((edge) => edge.required) ? [numberColumn("Required", "required", (is) => (is ? "yes" : ""))] : []),
   ];
-  if (edges.some((edge) => edge.q_value !== null)) columns.push(numberColumn("q-value", "q_value", chance));
-  for (const field of ["lower", "upper", "monotone", "contrast"]) if (field in data.edges) columns.at(-1).saved[field] = (edge) => edge[field];
-  if (edges.some((edge) => edge.required)) columns.push(numberColumn("Required", "required", (is) => (is ? "yes" : "")));
   const items = () => network.shown.filter((edge) => wanted(edge.source.name) || wanted(edge.target.name));
-  return new Table("#edges", { pageSize: 20, total: edges.length, items, columns, onChoice: choose, sortedBy: "Weight" });
+  return new Table("#edges", { pageSize: 20, all: edges, items, columns, onChoice: choose, sortedBy: "Weight" });
+}
+
+function nodeTable() {
+  const columns = [
+    nameColumn("Node", (node) => node),
+    textColumn("Group", "group"),
+    numberColumn("Edges", "degree", String),
+    numberColumn("Strength", "strength"),
+    numberColumn("Expected influence", "expected_influence"),
+    numberColumn("Predictability", "predictability"),
+  ];
+  const items = () => nodes.filter((node) => wanted(node.name));
+  return new Table("#nodes", { pageSize: 20, all: nodes, items, columns, onChoice: choose, sortedBy: "Strength" });
 }
 
 function clusterList() {
@@ -70,10 +92,10 @@ function columnTable() {
     textColumn("Used as", "use"),
     numberColumn("Missing", "missing", (share) => (share ? `${+(100 * share).toPrecision(2)}%` : "")),
   ];
-  return new Table("#columns", { pageSize: 30, total: all.length, items: () => all.filter(({ column }) => wanted(column)), columns });
+  return new Table("#columns", { pageSize: 30, all, items: () => all.filter(({ column }) => wanted(column)), columns });
 }
 
-const lists = [edgeTable(), clusterList(), statisticsList(), columnTable()];
+const lists = [edgeTable(), nodeTable(), clusterList(), statisticsList(), columnTable()];
 const sections = [...document.querySelectorAll("section")];
 
 // Lists change in length, and the section that is being read must stay in view.
