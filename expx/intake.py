@@ -12,6 +12,8 @@ from expx.data.frames import as_frame
 from expx.rows import Rows, describe_rows, find_subjects
 from expx.workers import Workers
 
+SUBJECTS = "the subjects"
+
 
 def weighted_table(X: Any, sample_weight: Any, workers: Workers, **options: Any) -> tuple[Table, np.ndarray]:
     """Whole weights are frequencies. Others are relative, and are scaled to sum to Kish's effective sample size."""
@@ -37,7 +39,7 @@ def described_table(
     """As `weighted_table`, and the rows as the graph counts them. The `variables` are not taken for subjects."""
     frame, _ = as_frame(X)
     name, numbers = find_subjects(frame, subjects, variables)
-    aside = None if name is None else {name: "the subjects"}
+    aside = None if name is None else {name: SUBJECTS}
     table, weights = weighted_table(X, sample_weight, workers, kinds=kinds, set_aside=aside)
     return table, weights, describe_rows(table, weights, row_times(frame), numbers, repeats)
 

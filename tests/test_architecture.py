@@ -19,7 +19,7 @@ STEPS = [
     "expx.statistics",
     "expx.edge_tests",
     "expx.selection",
-    "expx.published expx.density expx.simulation",
+    "expx.series expx.published expx.density expx.simulation",
     "expx.estimators expx.comparison",
     "expx.shapes expx.plot expx.report expx.study",
     "expx.cli expx.__main__",

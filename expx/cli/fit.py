@@ -203,6 +203,7 @@ def _heading(model: Any, frame: "pd.DataFrame") -> str:
 
 
 def _describe_graph(model: Any, frame: "pd.DataFrame", clusters: "pd.Series") -> str:
+    from expx.cli.advice import factor_advice
     from expx.report.contents import edge_kinds
 
     sizes, isolated = clusters.value_counts(), sum(not degree for _, degree in model.graph_.degree)
@@ -219,7 +220,15 @@ def _describe_graph(model: Any, frame: "pd.DataFrame", clusters: "pd.Series") ->
     ]
     width = max((len(ends) for ends, _ in strongest), default=0)
     lines = [f"{_heading(model, frame)}: {', '.join(found)}.{' The strongest:' if strongest else ''}"]
-    return "\n".join(lines + [f"  {ends:<{width}}  {rest}" for ends, rest in strongest])
+    lines += [f"  {ends:<{width}}  {rest}" for ends, rest in strongest]
+    if getattr(model, "lags", None):
+        leads = [
+            one_line(f"{row.source} -> {row.target}") for row in model.lagged_edges_.head(EDGES_SHOWN).itertuples()
+        ]
+        lines.append(f"{counted(len(model.lagged_edges_), 'lead-lag edge')}{': ' * bool(leads)}{', '.join(leads)}.")
+    if getattr(model, "n_factors", None):
+        lines.append(f"The edges are those given {counted(model.factors_.shape[1], 'hidden factor')}.")
+    return "\n".join(filter(None, [*lines, factor_advice(model, frame)]))
 
 
 def _describe_red(model: Any, frame: "pd.DataFrame") -> str:

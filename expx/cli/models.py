@@ -37,6 +37,12 @@ def _levels(_: click.Context, __: click.Parameter, entries: tuple[str, ...]) -> 
     return {name: next(csv.reader([levels], skipinitialspace=True), []) for name, _, levels in named}
 
 
+def _factors(text: str) -> str | int:
+    if text != "auto" and not text.isdecimal():
+        raise ValueError(f"{text!r} is neither a whole number nor auto.")
+    return text if text == "auto" else int(text)
+
+
 def _noise(text: str) -> str | float:
     return text if text in ("auto", "dequantise") else float(text)
 
@@ -69,6 +75,8 @@ model_options = together(
     click.option(
         "--covariate", "covariates", multiple=True, metavar="COLUMN", help="Adjust every node for this. Repeatable."
     ),
+    click.option("--lags", type=COUNT, metavar="K", help="Model each column given the last K rows."),
+    click.option("--factors", "n_factors", type=_factors, metavar="K", help="Adjust for K hidden factors, or auto."),
     kind,
     click.option(
         "--levels",

@@ -23,9 +23,20 @@ saved_model = click.argument("model", type=click.Path(path_type=Path), callback=
 @saved_model
 @click.option("--n-samples", "-n", type=options.COUNT, default=1000, metavar="N", help="How many rows to draw.")
 @click.option("--given", multiple=True, metavar="COLUMN=VALUE", help="Hold a column at a value. Repeatable.")
+@click.option("--history", metavar="TABLE", help="Draw paths that go on from these rows, after a fit with --lags.")
+@click.option("--steps", type=options.COUNT, metavar="N", help="The length of those paths. Default: 1.")
+@click.option("--returns", type=click.Choice(["log", "simple"]), help="Turn the history's prices into returns first.")
 @options.together(options.out_file, options.seed, options.jobs, options.device)
 def sample(
-    model: Path, n_samples: int, given: tuple[str, ...], out: Path | None, random_state: int, **placement: Any
+    model: Path,
+    n_samples: int,
+    given: tuple[str, ...],
+    history: str | None,
+    steps: int | None,
+    returns: Any,
+    out: Path | None,
+    random_state: int,
+    **placement: Any,
 ) -> None:
     """Draw new rows from a saved model.
 
@@ -35,16 +46,38 @@ def sample(
 
     from expx.data import write_csv
 
-    with results_file(out, [model]) as target:
+    if history is None and (steps or returns):
+        raise click.UsageError("--steps and --returns apply only with --history.")
+    source = None if history is None else tables.Source((history,), returns, {}, dict.fromkeys(tables.PRICING))
+    with results_file(out, [model, *(source.paths if source else ())]) as target:
         fitted = load_model(model, **placement)
         _require(fitted, "sample", "has no joint density to draw from. Fit another --model")
         evidence = {}
         if given:
             _require(fitted, "conditional_density", "cannot hold columns fixed, so --given does not apply")
             evidence["given"] = dict(_assignment(entry, fitted.schema_) for entry in given)
-        rows = interruptibly(fitted.sample, n_samples, random_state=random_state, **evidence)
-        write_csv(pd.DataFrame(rows), target)
-    click.echo(f"Drew {counted(n_samples, 'row')}.", err=True)
+        if source is None:
+            rows = pd.DataFrame(interruptibly(fitted.sample, n_samples, random_state=random_state, **evidence))
+        else:
+            _require(fitted, "forecast", "knows nothing of time, so --history does not apply")
+            frame, _ = source.read()
+            if returns is None:
+                _warn_of_prices(fitted.schema_, frame)
+            paths = interruptibly(fitted.forecast, frame, steps or 1, n_samples, random_state=random_state, **evidence)
+            rows = _numbered(paths)
+        write_csv(rows, target)
+    click.echo(f"Drew {counted(n_samples, 'row' if source is None else 'path')}.", err=True)
+
+
+def _numbered(paths: Any) -> "pd.DataFrame":
+    """Forecasts with their sample and step as columns."""
+    import pandas as pd
+
+    from expx.estimators.forecasting import path_index
+
+    if not isinstance(paths, pd.DataFrame):
+        paths = pd.DataFrame(paths.reshape(-1, paths.shape[2]), path_index(*paths.shape[:2]))
+    return paths.reset_index(allow_duplicates=True)
 
 
 @click.command()

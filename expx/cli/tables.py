@@ -27,7 +27,7 @@ _READING: dict[str, dict[str, Any]] = {
     "sheet": {"metavar": "SHEET", "help": "A workbook's sheet, by name or by number from 1."},
     "transpose": {"default": None, "help": "Whether the file has a row, not a column, for each variable."},
 }
-_PRICING: dict[str, dict[str, Any]] = {
+PRICING: dict[str, dict[str, Any]] = {
     "price": {"metavar": "FIELD", "help": "The price to use; by default the adjusted close, or else the close."},
     "resample": {"metavar": "PERIOD", "help": "With --returns: use each period's last price, as 5min, D, W or M."},
     "drop_nights": {"is_flag": True, "help": "With --returns: leave out intraday returns that span a night."},
@@ -101,7 +101,7 @@ def table(command: Any) -> Any:
     def with_source(table: tuple[str, ...], returns: Any, **options: Any) -> None:
         reading = {name: options.pop(name) for name in _READING}
         reading["skip_rows"] = list(chain.from_iterable(reading["skip_rows"]))
-        pricing = {name: options.pop(name) for name in _PRICING}
+        pricing = {name: options.pop(name) for name in PRICING}
         if returns is None and (pricing["resample"] or pricing["drop_nights"]):
             raise click.UsageError("--resample and --drop-nights apply only with --returns.")
         command(source=Source(table, returns, reading, pricing), **options)
@@ -109,7 +109,7 @@ def table(command: Any) -> Any:
     return together(
         click.argument("table", nargs=-1, required=True),
         click.option("--returns", type=click.Choice(["log", "simple"]), help="Turn prices into returns first."),
-        *(click.option(_flag(name), **settings) for name, settings in (_PRICING | _READING).items()),
+        *(click.option(_flag(name), **settings) for name, settings in (PRICING | _READING).items()),
     )(with_source)
 
 

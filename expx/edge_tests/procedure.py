@@ -85,14 +85,17 @@ def discover(
 ) -> Discoveries:
     """Test the `wanted` pairs and the tester's own candidates, for a weight above `min_weight`.
 
-    `allowed` (2, p) marks the columns that may be an end, and those of which one must be. `barred` pairs are no edges.
+    `allowed` (2, p) marks the columns that may be an end, and those of which one must be: just one, if the tester is
+    directed. `barred` pairs are no edges.
     """
 
     def admissible(pairs: np.ndarray) -> np.ndarray:
-        return pairs[allowed[0][pairs].all(1) & allowed[1][pairs].any(1) & ~among(pairs, barred)]
+        focal = allowed[1][pairs].sum(1)
+        return pairs[allowed[0][pairs].all(1) & (focal == 1 if tester.directed else focal > 0) & ~among(pairs, barred)]
 
     ends, others = int(allowed[0].sum()), int((allowed[0] & ~allowed[1]).sum())
-    tests = (ends * (ends - 1) - others * (others - 1)) // 2 - int(allowed[0][barred].all(1).sum())
+    tests = others * (ends - others) if tester.directed else (ends * (ends - 1) - others * (others - 1)) // 2
+    tests -= int(allowed[0][barred].all(1).sum())
     ledger, reach = _Ledger(tester, tests), min(SECOND_LOOK * max(fdr, REFERENCE_RATE), 1.0)
     ledger.add(admissible(distinct_pairs(tester.candidates, wanted)))
     first = ledger.decide(np.zeros(len(ledger.pairs), bool), SECOND_LOOK * REFERENCE_RATE)

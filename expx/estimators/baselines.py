@@ -45,10 +45,12 @@ class GraphicalLasso(Gaussian):
     """The Gaussian graphical model, with scikit-learn's graphical lasso on the path in place of the node-wise one."""
 
     _solver = GraphicalLassoSolver
+    _adjusts = False
 
 
 class _Discrete(JointEstimator):
     _base: ClassVar[Literal["poisson", "ising"]]
+    _continuous = False
 
     def _objection(self, x: np.ndarray) -> str | None:
         """Why the observed values `x` of a column do not suit this family."""

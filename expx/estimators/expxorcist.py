@@ -33,6 +33,7 @@ class Expxorcist(JointEstimator):
     """
 
     model_: Model
+    _learns = True
 
     @property
     def statistics_(self) -> dict[Any, Statistic]:

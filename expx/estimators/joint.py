@@ -1,32 +1,27 @@
 """The course of a fit for every estimator that ends in one symmetric model."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
-from expx.data import Kind, Table, require_memory, table_shape
-from expx.data.redundancy import find_derived
-from expx.density import DensityMixin, Model
-from expx.devices import array_library
+from expx.data import Kind, Table
+from expx.density import Model, fit_gaussian
 from expx.estimators.base import GraphEstimator
+from expx.estimators.forecasting import Series, SeriesMixin
 from expx.estimators.nodes import labelled
-from expx.estimators.options import check_choice, check_min_weight, check_selection, constraints, named_columns
-from expx.intake import described_table
-from expx.rows import REPEATS, Rows
+from expx.estimators.options import check_choice, check_min_weight, check_selection
+from expx.estimators.preparation import Prepared, prepare
+from expx.rows import Rows
 from expx.selection.choice import METHODS, Request, select
 from expx.selection.design import Design
 from expx.selection.scores import RULES
-from expx.solver.path import NodeProblems
 from expx.solver.trace import Path, trace_path
 from expx.workers import Workers, single_threaded_blas
 
-BYTES_PER_CELL = 40
-BYTES_PER_PAIR = 8
 
-
-class JointEstimator(DensityMixin, GraphEstimator):
+class JointEstimator(SeriesMixin, GraphEstimator):
     """Statistics, then a path of node-wise group lassos, then a selection, then a symmetric refit.
 
     Args:
@@ -39,6 +34,8 @@ class JointEstimator(DensityMixin, GraphEstimator):
         rule: whether a penalty's graph needs an edge in either node's lasso ("or") or in both ("and").
         required, forbidden: pairs of column names that must, or must not, be edges.
         covariates: columns that every node is adjusted for, and that are not nodes.
+        lags: model each column given this many rows before it, and its own running volatility.
+        n_factors: find the graph given this many hidden common causes, or as many as "auto" finds.
         kinds: the kind of some columns, by name, where the recognised one is wrong; or a column's levels in order.
         subjects: the column that says which rows belong together. "auto" looks for one, and None says there is none.
         repeats: whether the tests "count" or "ignore" repeated rows and whole weights. "auto" counts them where rows
@@ -46,7 +43,15 @@ class JointEstimator(DensityMixin, GraphEstimator):
         n_jobs: threads; every core by default.
         device: "cpu" or "cuda".
         client: a Dask client, or its scheduler's address.
+
+    Attributes:
+        lagged_edges_: source, target, lag, weight, sign and q_value of each series that leads another.
+        factors_: each node's loading on each hidden factor.
     """
+
+    _learns: ClassVar[bool] = False  # Whether statistics are learned, so that a covariate would blur them.
+    _adjusts: ClassVar[bool] = True  # Whether the solver can leave columns out, and require others.
+    _continuous: ClassVar[bool] = True  # Whether the family takes continuous columns.
 
     def __init__(
         self,
@@ -61,6 +66,8 @@ class JointEstimator(DensityMixin, GraphEstimator):
         required: Iterable[Any] | None = None,
         forbidden: Iterable[Any] | None = None,
         covariates: Any = None,
+        lags: int | None = None,
+        n_factors: int | str | None = None,
         kinds: Mapping[Any, Kind | Sequence[Any]] | None = None,
         subjects: Any = "auto",
         repeats: str = "auto",
@@ -79,6 +86,8 @@ class JointEstimator(DensityMixin, GraphEstimator):
         self.required = required
         self.forbidden = forbidden
         self.covariates = covariates
+        self.lags = lags
+        self.n_factors = n_factors
         self.kinds = kinds
         self.subjects = subjects
         self.repeats = repeats
@@ -96,14 +105,44 @@ class JointEstimator(DensityMixin, GraphEstimator):
         least = check_min_weight(self.min_weight)
         request = Request(method, self.fdr, self.alpha, self.n_edges, self.cv, self.rule, self.random_state, least)
         with single_threaded_blas():
-            table, weights, nodes, designs = self._prepare(X, sample_weight)
-            chosen = select(designs, nodes, request)
-            adjustments = designs[0].penalty.required[~nodes[designs[0].penalty.required].all(1)]
-            pairs = chosen.edges[["source", "target"]].to_numpy()
-            self.model_ = self._refit(table, weights, designs[0], np.concatenate([pairs, adjustments]))
+            prepared = prepare(self, X, sample_weight)
+            chosen = select(prepared.designs, prepared.nodes, request)
+            pairs = np.concatenate([chosen.edges[["source", "target"]].to_numpy(), prepared.adjustments])
+            self._fit_densities(prepared, pairs)
+        table, nodes = prepared.table, np.flatnonzero(prepared.nodes)
         edges = labelled(chosen.edges, table)
         self._publish(table.schema, nodes, edges, chosen.scores, chosen.alpha, chosen.curve, chosen.predictability)
+        leads = None if prepared.filtered is None else prepared.filtered.edges
+        self._publish_causes(None if leads is None else leads[leads["target"].isin(nodes)], prepared.loadings[nodes])
         return self
+
+    def _fit_densities(self, prepared: Prepared, pairs: np.ndarray) -> None:
+        """The model of a row by itself and, with lags, that of its innovations."""
+        first, filtered, self.series_ = prepared.designs[0], prepared.filtered, None
+
+        def refit(table: Table, weights: np.ndarray, used: Table, rows: Rows) -> Model:
+            design = first if used is prepared.adjusted else self._design(used, rows, first.workers)
+            return self._refit(table, weights, design, pairs)
+
+        self.model_ = refit(prepared.table, prepared.weights, prepared.used, prepared.rows)
+        if filtered is not None:
+            news, weights, workers = filtered.innovations, prepared.rows.weights, first.workers
+            if self._continuous:
+                model = refit(news, weights, news, filtered.rows)
+            else:
+                kinds = news.schema.kinds
+                model = fit_gaussian(news.values, weights, kinds, pairs, normal_scores=False, workers=workers)
+            self.series_ = Series(filtered.dynamics, model)
+
+    def _publish_causes(self, leads: pd.DataFrame | None, loadings: np.ndarray | None) -> None:
+        """Set `lagged_edges_`, whose ends are given as positions, and `factors_`."""
+        names = pd.Index(self.schema_.names, tupleize_cols=False)
+        if leads is None:
+            types = dict.fromkeys(["source", "target", "lag"], int) | {"weight": float, "sign": int, "q_value": float}
+            leads = pd.DataFrame(columns=list(types)).astype(types)
+        ends = {end: names[leads[end].to_numpy()] for end in ("source", "target")}
+        self.lagged_edges_ = leads.assign(**ends).reset_index(drop=True)
+        self.factors_ = pd.DataFrame(loadings, self.nodes_.index).rename(columns=lambda k: f"factor_{k + 1}")
 
     def conditional_log_density(self, X: Any) -> np.ndarray:
         """log f(x_s | the row's other observed cells) for each node, in the data's own units; NaN where missing."""
@@ -112,33 +151,11 @@ class JointEstimator(DensityMixin, GraphEstimator):
     def path(self, X: Any, alphas: Sequence[float] | np.ndarray | None = None, sample_weight: Any = None) -> Path:
         """The node-wise solutions at each penalty, with no selection and no refit."""
         with single_threaded_blas():
-            design = self._prepare(X, sample_weight)[3][0]
+            design = (prepared := prepare(self, X, sample_weight)).designs[0]
             if design.features.learned is not None:
                 design = design.for_lasso(design.least_squares(design.rows.weights))
-            return trace_path(design.problems(design.rows.weights), alphas)
-
-    def _prepare(self, X: Any, sample_weight: Any) -> tuple[Table, np.ndarray, np.ndarray, list[Design]]:
-        """The table, the weights of its density, the mask of nodes, and a design for each stratum of the rows."""
-        check_choice("repeats", self.repeats, REPEATS)
-        xp, workers = array_library(self.device), Workers(self.n_jobs, self.client)
-        length, columns = table_shape(X)
-        needed = BYTES_PER_CELL * length * columns + BYTES_PER_PAIR * columns**2
-        require_memory(needed, f"Fitting {length:,} rows and {columns:,} columns")
-        named = named_columns(self.kinds, self.covariates, self.required, self.forbidden)
-        table, weights, rows = described_table(
-            X, sample_weight, workers, self.kinds, self.subjects, self.repeats, named
-        )
-        nodes, required, forbidden = constraints(table.schema, self.required, self.forbidden, self.covariates)
-        used = replace(table, values=rows.take(table.values))
-        design = self._design(used, rows, workers)
-        penalty = replace(design.penalty, required=required, forbidden=forbidden)
-        design = replace(design, features=design.features.on(xp), penalty=penalty)
-        if design.solver is NodeProblems:
-            protected = ~nodes
-            for pairs in (required, forbidden):
-                protected[pairs[nodes[pairs].all(1)]] = True
-            design = design.without_derived(find_derived(used, protected))
-        return table, weights, nodes, design.strata(used.values)
+            path = trace_path(design.problems(design.rows.weights), alphas)
+        return path.of_first(len(design.penalty.sizes) - prepared.loadings.shape[1])
 
     def _design(self, table: Table, rows: Rows, workers: Workers) -> Design:
         """The statistics and node problems of this family, for a table of just these rows."""

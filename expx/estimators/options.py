@@ -26,6 +26,21 @@ def check_min_weight(min_weight: Any) -> float:
     return float(min_weight or 0)
 
 
+def check_lags(lags: Any) -> int:
+    if lags is not None and not (isinstance(lags, Integral) and int(lags) >= 0):
+        raise ValueError(f"lags must be a whole number, 0 or more, or None, not {lags!r}.")
+    return int(lags or 0)
+
+
+def check_factors(n_factors: Any) -> int | None:
+    """The number of factors, or None if it is to be chosen."""
+    if isinstance(n_factors, str) and n_factors == "auto":
+        return None
+    if n_factors is not None and not (isinstance(n_factors, Integral) and int(n_factors) >= 0):
+        raise ValueError(f"n_factors must be a whole number, 'auto' or None, not {n_factors!r}.")
+    return int(n_factors or 0)
+
+
 def check_selection(method: str, fdr: Any, alpha: Any, n_edges: Any, cv: Any) -> None:
     """Each option must be in range, and at most one may say how to select."""
     check_alpha(alpha)

@@ -14,10 +14,13 @@ from expx.density import model_from_arrays, model_to_arrays
 from expx.estimators.base import GraphEstimator
 from expx.estimators.baselines import Gaussian, GraphicalLasso, Ising, Nonparanormal, Poisson
 from expx.estimators.expxorcist import Expxorcist
+from expx.estimators.forecasting import Series
+from expx.estimators.joint import JointEstimator
 from expx.estimators.migration import FAMILIES, migrate
 from expx.estimators.nodewise import NodewiseExpxorcist
 from expx.published.basis import CosineBasis
 from expx.published.model import NodewiseModel
+from expx.series.storage import dynamics_from_arrays, dynamics_to_arrays
 
 FORMAT_VERSION = 2
 ESTIMATORS: dict[str, type[GraphEstimator]] = {
@@ -30,17 +33,16 @@ PLACEMENT = ("client", "device", "n_jobs")  # These belong to the machine that m
 def save(estimator: GraphEstimator, path: str | PathLike[str]) -> None:
     """Write a fitted estimator, atomically."""
     schema, edges = estimator.schema_, estimator.edges_
-    ends = {end: np.array([schema.index(name) for name in edges[end]], np.int64) for end in ("source", "target")}
     model_meta: dict[str, Any]
     if isinstance(estimator.model_, NodewiseModel):
         model_meta, model_arrays = {}, {**asdict(estimator.model_.basis), **_split(estimator.model_.coef)}
     else:
         model_meta, model_arrays = model_to_arrays(estimator.model_)
-    sections = {
+    sections: dict[str, Any] = {
         "model": model_arrays,
         "edges": {
             name: cells.fillna("").to_numpy(object).astype(str) if cells.dtype.kind == "O" else cells
-            for name, cells in edges.assign(**ends).items()
+            for name, cells in edges.assign(**_positions(edges, schema)).items()
         },
         "nodes": {"predictability": estimator.nodes_["predictability"]},
         "curve": dict(estimator.selection_curve_.items()),
@@ -54,6 +56,13 @@ def save(estimator: GraphEstimator, path: str | PathLike[str]) -> None:
         "alpha": estimator.alpha_,
         "model": model_meta,
     }
+    if isinstance(estimator, JointEstimator):
+        leads = estimator.lagged_edges_
+        sections["leads"] = dict(leads.assign(**_positions(leads, schema)).items())
+        sections["factors"] = {"loadings": estimator.factors_.to_numpy(float)}
+        if estimator.series_ is not None:
+            meta["innovations"], sections["innovations"] = model_to_arrays(estimator.series_.innovations)
+            sections["dynamics"] = dynamics_to_arrays(estimator.series_.dynamics)
     arrays = {
         f"{section}.{name}": np.asarray(part) for section, parts in sections.items() for name, part in parts.items()
     }
@@ -84,9 +93,21 @@ def load(path: str | PathLike[str]) -> Any:
         edges, curve = pd.DataFrame(section("edges")), pd.DataFrame(section("curve"))
         scores, predictability = _join(section("scores")), arrays.get("nodes.predictability")
         estimator._publish(schema, nodes, edges, scores, meta["alpha"], curve, predictability)
+        if isinstance(estimator, JointEstimator):
+            estimator._publish_causes(
+                pd.DataFrame(leads) if (leads := section("leads")) else None, arrays.get("factors.loadings")
+            )
+            estimator.series_ = None
+            if "innovations" in meta:
+                dynamics = dynamics_from_arrays(section("dynamics"), len(schema.columns))
+                estimator.series_ = Series(dynamics, model_from_arrays(meta["innovations"], section("innovations")))
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: part of the model is missing or malformed ({error}).") from error
     return estimator
+
+
+def _positions(edges: pd.DataFrame, schema: Schema) -> dict[str, np.ndarray]:
+    return {end: np.array([schema.index(name) for name in edges[end]], np.int64) for end in ("source", "target")}
 
 
 def _split(matrix: sparse.csr_array) -> dict[str, np.ndarray]:

@@ -30,6 +30,7 @@ class Rows:
     index: np.ndarray
     weights: np.ndarray
     counts: np.ndarray
+    times: np.ndarray | None = None
     subjects: np.ndarray | None = None
     serial: bool = False
     keys: tuple[int, ...] = ()
@@ -96,19 +97,24 @@ def describe_rows(
             f"Rows repeat, or have whole weights, beyond what chance explains, so the tests count {counts.sum():,.0f} "
             f"observations, not {claimed:,.0f}. If each is a separate one, pass repeats='count', or --repeats count."
         )
-    index = np.flatnonzero(merged)
-    if levels := [key[index] for key in (times, subjects) if key is not None]:
-        index = index[np.lexsort(levels)]
-    rows = Rows.independent(merged, counts, index)
+    index = in_order(np.flatnonzero(merged), times, subjects)
+    rows = replace(Rows.independent(merged, counts, index), times=None if times is None else times[index])
     if subjects is not None:
         rows = replace(rows, subjects=np.unique(subjects[index], return_inverse=True)[1])
-    return _with_memory(rows, table, dated=times is not None)
+    return with_memory(rows, replace(table, values=rows.take(table.values)))
 
 
-def _with_memory(rows: Rows, table: Table, dated: bool) -> Rows:
-    """Look for serial dependence, and measure how far it and the subjects inflate a correlation's variance."""
+def in_order(index: np.ndarray, times: np.ndarray | None, subjects: np.ndarray | None) -> np.ndarray:
+    """These positions, by subject and then by time."""
+    keys = [key[index] for key in (times, subjects) if key is not None]
+    return index[np.lexsort(keys)] if keys else index
+
+
+def with_memory(rows: Rows, table: Table) -> Rows:
+    """Look for serial dependence in a table of just these rows, and measure the inflation."""
+    rows = replace(rows, serial=False, keys=())
     seen = np.arange(len(rows.index))[-int(np.clip(INSPECTED_CELLS / table.values.shape[1], *INSPECTED_ROWS)) :]
-    values = table.values.T.take(rows.index[seen], axis=1).T
+    values = table.values[seen[0] :]
     series, clustering = levels_and_spreads(values), 1.0
     if rows.subjects is not None:
         part = replace(rows, index=seen, weights=rows.weights[seen], subjects=rows.subjects[seen])
@@ -121,7 +127,7 @@ def _with_memory(rows: Rows, table: Table, dated: bool) -> Rows:
     if not has_memory(series[:, varies], values[:, :0]):
         return replace(rows, inflation=clustering)
     unordered = np.array(table.schema.kinds) == "categorical"
-    keys = find_sort_keys(rows.take(table.values), rows.starts, unordered, dated)
+    keys = find_sort_keys(table.values, rows.starts, unordered, rows.times is not None)
     varies[keys] = False
     # A row and its copy may stand side by side, as whole weights do once they are written out.
     fresh = np.diff(row_hashes(values), prepend=np.uint64(0)) != 0

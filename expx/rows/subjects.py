@@ -49,7 +49,7 @@ def find_subjects(frame: pd.DataFrame, subjects: Any, variables: set[str]) -> tu
 
 def _numbered(cells: pd.Series) -> np.ndarray:
     """A row with no subject is a subject of its own."""
-    codes = np.array(pd.factorize(cells)[0])
+    codes = np.array(pd.factorize(cells, sort=True)[0])
     codes[codes < 0] = codes.max() + 1 + np.arange(np.count_nonzero(codes < 0))
     return codes
 

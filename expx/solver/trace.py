@@ -22,6 +22,11 @@ class Path:
     residual: np.ndarray
     converged: np.ndarray
 
+    def of_first(self, count: int) -> "Path":
+        """The path of only the first columns."""
+        objective, residual, converged = (each[:, :count] for each in (self.objective, self.residual, self.converged))
+        return Path(self.alphas, objective, self.group_norms[:, :count, :count], residual, converged)
+
 
 def trace_path(problems: NodeProblems, alphas: Sequence[float] | np.ndarray | None) -> Path:
     """Solve from the largest penalty down, and report in the order given."""

@@ -10,12 +10,13 @@ import expx
 from expx.edge_tests import tester
 from expx.edge_tests.discovery import benjamini_hochberg, weighted_bonferroni
 from expx.edge_tests.products import empirical_likelihood
+from expx.estimators.preparation import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::expx.data.DataWarning")
 
 
 def prepared(estimator, table, weights=None):
-    design = estimator._prepare(table, weights)[3][0]
+    design = prepare(estimator, table, weights).designs[0]
     gram = design.least_squares(design.rows.weights).gram
     return tester.Tester.of(design.features, gram, design.rows, design.penalty, design.workers)
 
