@@ -3,29 +3,37 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
-
-# A whitener with a smaller share of entries than this is multiplied as a sparse matrix.
-SPARSE_SHARE = 0.03
+from scipy import linalg
 
 
 @dataclass(frozen=True, eq=False)
 class ScoreGaussian:
-    """`whitener` is lower triangular, and turns a row of scores into independent standard normal residuals."""
+    """`whitener` is lower triangular, and turns a row of scores into independent standard normal residuals.
 
-    whitener: np.ndarray
+    It is `direct` plus, below the diagonal, the product of two (columns, factors) `through_factors`. So a wide model
+    is small to save.
+    """
 
-    def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
-        return ScoreGaussian, (self.whitener,)
+    direct: np.ndarray
+    through_factors: np.ndarray | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ScoreGaussian, (self.direct, self.through_factors)
+
+    @cached_property
+    def whitener(self) -> np.ndarray:
+        whitener = self.direct.astype(float, order="C")
+        if self.through_factors is not None:
+            slopes, directions = self.through_factors.astype(float)
+            whitener += np.tril(slopes @ directions.T, -1)
+        return whitener
 
     @cached_property
     def precision(self) -> np.ndarray:
-        if np.count_nonzero(self.whitener) > SPARSE_SHARE * self.whitener.size:
-            return np.asarray(self.whitener.T @ self.whitener)
-        whitener = sparse.csr_array(self.whitener)
-        return np.ascontiguousarray((whitener.T @ whitener).toarray())
+        return np.asarray(self.whitener.T @ self.whitener)
 
     def complete(self, z: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
         """Put each missing score at its conditional mean, in place. For each pattern of missing cells, yield its
@@ -68,8 +76,3 @@ class ScoreGaussian:
         root = np.linalg.cholesky(links[:, free])
         offsets = linalg.solve_triangular(root, links @ np.nan_to_num(z), lower=True)
         return np.asarray(linalg.solve_triangular(root, noise - offsets[:, None], lower=True, trans="T"))
-
-
-def single_precision(whitener: np.ndarray) -> np.ndarray:
-    """The whitener as a file holds it, so that a saved model answers exactly as its original does."""
-    return whitener.astype(np.float32, order="C").astype(float)

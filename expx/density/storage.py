@@ -30,13 +30,15 @@ def model_to_arrays(model: Model) -> tuple[dict[str, Any], dict[str, np.ndarray]
     arrays["supports"] = np.array([marginal.support[:-1] for marginal in marginals], float)
     arrays |= _join("ties", [marginal.support.ties for marginal in marginals])
     arrays |= _join("warps", [np.zeros(0) if marginal.warp is None else marginal.warp.knots for marginal in marginals])
+    gaussian = density.gaussian if isinstance(density, GaussianDensity) else density.chain.gaussian
+    arrays["whitener"] = gaussian.direct
+    if gaussian.through_factors is not None:
+        arrays["factors"] = gaussian.through_factors
     if isinstance(density, GaussianDensity):
-        arrays["whitener"] = density.gaussian.whitener.astype(np.float32)
         arrays["marginals"] = _marked(
             np.array([(each.centre, each.scale, each.counting) for each in density.marginals])
         )
         return {"family": "normal"}, arrays | _join("levels", [each.levels for each in density.marginals])
-    arrays["whitener"] = density.chain.gaussian.whitener.astype(np.float32)
     arrays["marginals"] = np.array([(each.opening, each.counting, each.spread) for each in density.marginals])
     arrays |= _join("masses", [np.column_stack([each.atoms, each.cuts]) for each in density.marginals])
     for name in ("knots", "values", "atoms"):
@@ -53,10 +55,11 @@ def model_from_arrays(meta: Mapping[str, Any], arrays: Arrays) -> Model:
     try:
         order, size = arrays["order"], len(arrays["order"])
         _require(np.array_equal(np.sort(order), np.arange(size)), "the order of the columns")
-        gaussian = ScoreGaussian(np.ascontiguousarray(arrays["whitener"].reshape(size, size), float))
+        factors = arrays["factors"].reshape(2, size, -1) if "factors" in arrays else None
+        gaussian = ScoreGaussian(arrays["whitener"].reshape(size, size), factors)
         warps = [read_warp(knots) for knots in split("warps", arrays)]
         limits = zip(arrays["supports"].reshape(size, 7).tolist(), split("ties", arrays), strict=True)
-        supports = [Support._make([*ends[:-1], bool(ends[-1]), ties.reshape(-1, 3)]) for ends, ties in limits]
+        supports = [Support._make([*ends[:-1], int(ends[-1]), ties.reshape(-1, 3)]) for ends, ties in limits]
         read = {"normal": _normal, "chain": _chain}[meta["family"]]
         density = read(arrays, gaussian, warps, supports)
         statistics = read_statistics(arrays) if meta["family"] == "chain" else []

@@ -13,7 +13,7 @@ from expx.density.fitting.chain import fit_chain
 from expx.density.gaussian import GaussianDensity
 from expx.density.marginals.normal import NormalMarginal
 from expx.density.marginals.support import UNLIMITED
-from expx.density.normal_scores import ScoreGaussian, single_precision
+from expx.density.normal_scores import ScoreGaussian
 from expx.density.ordered import Ordered
 from expx.density.storage import Arrays, read_edges, read_statistics, read_warp, split
 from expx.simulation.chains import Block, new_counters, run_all, schedule
@@ -61,7 +61,7 @@ def _gaussian(
 ) -> Ordered:
     precision = np.diag(diagonal)
     precision[edges[:, 0], edges[:, 1]] = precision[edges[:, 1], edges[:, 0]] = entries
-    whitener = single_precision(np.linalg.cholesky(precision[::-1, ::-1]).T[::-1, ::-1])
+    whitener = np.linalg.cholesky(precision[::-1, ::-1]).T[::-1, ::-1].astype(np.float32)
     return Ordered(np.arange(len(marginals)), GaussianDensity(marginals, ScoreGaussian(whitener)))
 
 

@@ -199,6 +199,7 @@ def hard_tables():
     yield "same zeros", [flag * x, flag * noise, flag], ["zero_inflated", "zero_inflated", "binary"]
     yield "ties at both ends", [x.clip(-1, 1), (x + noise).clip(0, None), noise], ["zero_inflated"] * 3
     yield "sparse counts", [np.rint(np.exp(3 * x)), 1000 * np.rint(x + 5), flag], ["count", "count", "binary"]
+    yield "counts at a ceiling", [np.rint(8 * x + 12).clip(0, 16), noise, flag], ["count", "continuous", "binary"]
     yield "many labels", [np.arange(400) % 150, np.arange(400) % 3, x], ["categorical", "categorical", "continuous"]
     yield "two rows", [x[:2], noise[:2], -x[:2]], None
 

@@ -6,6 +6,7 @@ import pytest
 from density.builders import ONE, cell_scores, covariance_of, draw, edges_of, gaussian_refit, hide, lattice, score
 from scipy import stats
 
+from expx.density import model_from_arrays, model_to_arrays
 from expx.density.fitting import correlation
 from expx.density.fitting.completion import complete
 from expx.density.marginals.warp import quantile_warp
@@ -30,12 +31,14 @@ def test_completion_meets_the_likelihood_equations():
     )
 
 
-@pytest.mark.parametrize("widest", [1000, 10], ids=["blended", "sparse"])
+@pytest.mark.parametrize("widest", [1000, 10], ids=["blended", "lean"])
 def test_the_fit_holds_a_factor_that_the_graph_leaves_out_and_keeps_the_graphs_economy(monkeypatch, widest):
     monkeypatch.setattr(correlation, "WIDEST_BLEND", widest)
     rng, chain = np.random.default_rng(0), nx.path_graph(80)
     rows = rng.normal(size=(400, 1)) + rng.normal(size=(400, 80))
-    assert moments(gaussian_refit(rows, []))[1].mean() == pytest.approx(np.cov(rows.T).mean(), rel=0.15)
+    model = gaussian_refit(rows, [])
+    assert moments(model)[1].mean() == pytest.approx(np.cov(rows.T).mean(), rel=0.15)
+    assert np.array_equal(score(model_from_arrays(*model_to_arrays(model)), rows), score(model, rows))
     rows = simulate(chain, 2200, statistic="gaussian", edge_weight=0.45, random_state=0)
     truth = stats.multivariate_normal(cov=covariance_of(chain, 0.45)).logpdf(rows[200:])
     # The sample covariance would fall 0.2 nats a column short.

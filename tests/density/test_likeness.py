@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.model_selection import cross_val_score
 
 import expx
@@ -21,6 +21,14 @@ def test_the_breast_cancer_table():
     assert drawn.min().min() >= 0
     result = expx.compare(table, {"chain": expx.Expxorcist(random_state=0), "copula": expx.Nonparanormal()})
     assert result["model"][0] == "chain" and result["gap"][1] < -3 * result["gap_error"][1]
+
+
+@pytest.mark.filterwarnings("ignore::expx.data.DataWarning")
+def test_the_iris_table_with_its_one_decimal_and_its_many_ties():
+    table = load_iris(as_frame=True).frame
+    drawn = expx.Expxorcist(random_state=0).fit(table).sample(4000)
+    assert stats.ks_2samp(table, drawn).statistic.max() < 0.07
+    assert drawn.equals(drawn.round(1))
 
 
 @pytest.fixture(scope="module")

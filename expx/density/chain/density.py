@@ -58,7 +58,7 @@ class ChainDensity:
             x = marginal.values(z.astype(float))
             if as_data and marginal.warp is not None:
                 x = _moved(marginal, marginal.support.within_reach(x), *lines.get(s, (0.0, 1.0)))
-                x = marginal.support.rounded(x)
+                x = np.where(_is_movable(marginal, x), marginal.support.rounded(x), x)
             values[s] = x
         return values.T, share
 

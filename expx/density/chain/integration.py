@@ -108,7 +108,7 @@ def integrate(chain: Chain, evidence: Evidence, wanted: Array, noise: Array) -> 
     log_means, worth, enough = np.empty(rows), np.empty(rows), min(ENOUGH, particles / 2)
     points, weights, cell = np.empty((cells, particles), f32), np.empty((cells, particles), f32), 0
     shares, drawn = np.empty((len(noise), size, LANES), f32), np.empty((len(noise), size, LANES), f32)
-    log_weights, relative, whole = np.empty((len(noise), LANES)), np.empty(particles, f32), np.empty(particles, f32)
+    logs, relative, whole = np.empty((len(noise), LANES)), np.empty(particles, f32), np.empty(particles, f32)
     work, root = workspace(chain.conditionals), np.zeros((0, 0))
     for row in range(rows):
         segments, changed, stop, early, asked = evidence.segments[row], row == 0, 0, 0, False
@@ -120,20 +120,18 @@ def integrate(chain: Chain, evidence: Evidence, wanted: Array, noise: Array) -> 
         if changed:
             root = posterior_whitener(chain.precision, missing[: len(missing) if early else 0])
         offsets = posterior_offsets(root, evidence.pulls[row], missing[: len(root)])
-        for b in range(len(noise)):
-            stretch = 1 + WIDENING / max(early, 1)
-            sweep(
-                chain, evidence, row, root, offsets, stop, stretch, noise[b], work, drawn[b], shares[b], log_weights[b]
-            )
+        stretch = 1 + WIDENING / max(early, 1)
+        for b, block in enumerate(noise):
+            sweep(chain, evidence, row, root, offsets, stop, stretch, block, work, drawn[b], shares[b], logs[b])
         for i in range(particles):
-            relative[i] = log_weights[i // LANES, i % LANES] - log_weights[0, 0]
+            relative[i] = logs[i // LANES, i % LANES] - logs[0, 0]
         log_mean, effective = _weigh(relative, whole)
-        log_means[row], worth[row] = log_mean + log_weights[0, 0], effective if effective >= enough else particles
+        log_means[row], worth[row] = log_mean + logs[0, 0], effective if effective >= enough else particles
         if effective < enough and not asked:
             log_means[row], worth[row] = _local_log_mean(chain, segments, stop, shares)
             # The shares differ from the log weight by a constant, which the likeliest particle shows best.
             b, i = divmod(int(np.argmax(whole)), LANES)
-            log_means[row] += log_weights[b, i]
+            log_means[row] += logs[b, i]
             for s in range(stop):
                 log_means[row] -= shares[b, s, i]
         for k, s in enumerate(missing):

@@ -1,6 +1,6 @@
 """Importance sampling of a row's missing cells, along the chain, with the Gaussian part as the look-ahead."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -99,6 +99,36 @@ def posterior_offsets(root: Array, pulls: Array, missing: Array) -> Array:
 
 
 @subroutine
+def _draw_guided(
+    model: Conditionals, s: int, sharpness: Any, message: Any, pull: Array, noise: Array, stretch: Any,
+    work: Workspace, scratch: Array, z: Array, segment: Array, log_ratio: Array,
+) -> None:  # fmt: skip
+    """Draw column s with its base drawn towards exp(pull · z − message · z² / 2), which is what later columns say.
+
+    `log_ratio` is that of the conditional to this proposal.
+    """
+    location, scale = work.outputs[LOCATION], work.outputs[LOG_SCALE]
+    plain_location, plain_scale, widened, proposal = scratch[0], scratch[1], scratch[2], scratch[3]
+    condition(model, s, work)
+    for i in range(LANES):
+        plain_location[i], plain_scale[i], widened[i] = location[i], scale[i], stretch * noise[i]
+        # A conditional that is wider than the Gaussian one is taken to say the same of the later columns.
+        variance = min(scale[i] * scale[i], f32(1) / (sharpness * sharpness))
+        kept = f32(1) / (f32(1) + message * variance)
+        location[i] += kept * variance * (pull[i] - message * location[i])
+        scale[i] *= np.sqrt(kept)
+    normalise(model, s, work)
+    draw(model, s, widened, work, z, segment)
+    evaluate(model, s, z, segment, work, proposal)
+    for i in range(LANES):
+        location[i], scale[i] = plain_location[i], plain_scale[i]
+    normalise(model, s, work)
+    evaluate(model, s, z, segment, work, log_ratio)
+    for i in range(LANES):
+        log_ratio[i] += np.log(stretch) + f32(0.5) * (noise[i] * noise[i] - widened[i] * widened[i]) - proposal[i]
+
+
+@subroutine
 def sweep(
     chain: Chain, evidence: Evidence, row: int, root: Array, offsets: Array, stop: int, stretch: float,
     noise: Array, work: Workspace, drawn: Array, shares: Array, log_weights: Array,
@@ -108,19 +138,11 @@ def sweep(
     `shares` splits the log weight among the columns, up to a constant. It is each conditional's ratio to its Gaussian
     counterpart, so a column's share depends on little but the cells in its scope.
     """
-    model, whitener, inputs, outputs = chain.conditionals, chain.whitener, work.inputs, work.outputs
+    model, whitener, inputs = chain.conditionals, chain.whitener, work.inputs
     missing, last = find_gaps(evidence.segments[row])
-    clipped, lanes, segment = np.empty((len(missing), LANES), f32), np.zeros((7, LANES), f32), np.empty(LANES, np.int32)
-    z, residual, ahead, squares, own, other, widened = (
-        lanes[0],
-        lanes[1],
-        lanes[2],
-        lanes[3],
-        lanes[4],
-        lanes[5],
-        lanes[6],
-    )
-    weights, index, plain = np.empty(len(missing), f32), np.arange(len(missing)), np.empty((2, LANES), f32)
+    lanes, segment = np.zeros((10, LANES), f32), np.empty(LANES, np.int32)
+    z, residual, ahead, squares, own, pull = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4], lanes[5]
+    clipped, weights, index = np.empty((len(missing), LANES), f32), np.empty(len(missing), f32), np.arange(len(missing))
     k, count = 0, 0
     log_weights[:] = 0
     for s in range(stop):
@@ -139,13 +161,13 @@ def sweep(
         for i in range(LANES):
             inputs[MEAN, i] = score - residual[i] / sharpness
             inputs[VOLATILITY, i] = (f32(CALM_COLUMNS) + squares[i]) / f32(CALM_COLUMNS + count)
-        condition(model, s, work)
         if known:
-            z[:], segment[:] = evidence.z[row, s], evidence.segments[row, s]
+            z[:], segment[:], ahead[:] = evidence.z[row, s], evidence.segments[row, s], 0
+            condition(model, s, work)
             normalise(model, s, work)
             observe(model, s, z, segment, work, own)
-            ahead[:] = 0
         elif s > last:
+            condition(model, s, work)
             normalise(model, s, work)
             draw(model, s, noise[k], work, z, segment)
         else:
@@ -154,28 +176,10 @@ def sweep(
                 weights[j] = root[k, j]
             add_rows(weights[:k], index[:k], clipped, 0, ahead)
             pivot = f32(root[k, k])
+            for i in range(LANES):
+                pull[i] = sharpness * residual[i] - pivot * ahead[i]
             message = max(pivot * pivot - sharpness * sharpness, f32(0))
-            for i in range(LANES):
-                plain[0, i], plain[1, i] = outputs[LOCATION, i], outputs[LOG_SCALE, i]
-                # A conditional that is wider than the Gaussian one is taken to say the same of the later columns.
-                variance = min(plain[1, i] * plain[1, i], f32(1) / (sharpness * sharpness))
-                kept = f32(1) / (f32(1) + message * variance)
-                pull = sharpness * residual[i] - pivot * ahead[i] - message * plain[0, i]
-                outputs[LOCATION, i], outputs[LOG_SCALE, i] = (
-                    plain[0, i] + kept * variance * pull,
-                    plain[1, i] * np.sqrt(kept),
-                )
-                widened[i] = f32(stretch) * noise[k, i]
-            normalise(model, s, work)
-            draw(model, s, widened, work, z, segment)
-            evaluate(model, s, z, segment, work, other)
-            for i in range(LANES):
-                outputs[LOCATION, i], outputs[LOG_SCALE, i] = plain[0, i], plain[1, i]
-            normalise(model, s, work)
-            evaluate(model, s, z, segment, work, own)
-            width = f32(np.log(stretch))
-            for i in range(LANES):
-                own[i] += width + f32(0.5) * (noise[k, i] * noise[k, i] - widened[i] * widened[i]) - other[i]
+            _draw_guided(model, s, sharpness, message, pull, noise[k], f32(stretch), work, lanes[6:], z, segment, own)
         if not known:
             for i in range(LANES):
                 drawn[k, i], clipped[k, i] = z[i], min(max(z[i], f32(-LARGEST_SCORE)), f32(LARGEST_SCORE))

@@ -1,6 +1,7 @@
 """The features through which a column moves, and is moved by, its neighbours."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -17,6 +18,7 @@ FEWEST_NODES, MOST_NODES = 14, 48
 NODE_SPACING = 0.5
 MOST_FEATURES, MOST_CONTRASTS = 5, 12
 GENERIC_CURVES = 3
+BIAS_WAVES, MOST_TILT_FUNCTIONS = 8, 18
 # A feature is dropped when those before it explain all but this share of its variance.
 NOVELTY = 0.02
 
@@ -34,6 +36,20 @@ class Basis:
     learned: int
     masses: np.ndarray
 
+    @cached_property
+    def tilt_table(self) -> np.ndarray:
+        """The features, then functions that undo what a tilt does to the marginal: their squares, and a few waves."""
+        waves = np.cos(np.pi * special.ndtr(self.table[:, :1] / 1.3) * np.arange(1, BIAS_WAVES))
+        functions = np.hstack([self.table, self.table[:, : self.learned] ** 2, waves])
+        found, kept = orthonormal(functions, self.masses, MOST_TILT_FUNCTIONS)
+        return np.hstack([self.table, found[:, kept >= self.table.shape[1]]], dtype=np.float32)
+
+    @staticmethod
+    def interpolate(table: np.ndarray, segment: np.ndarray, t: np.ndarray) -> np.ndarray:
+        """A (nodes, functions) table at located scores, as (functions, rows)."""
+        table = np.ascontiguousarray(table.T, np.float32)
+        return np.asarray(table.take(segment, axis=1) + np.diff(table).take(segment, axis=1) * t.astype(np.float32))
+
     def locate(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The segment of each score, and how far along it the score lies."""
         segment = (self.nodes.searchsorted(z, "right") - 1).clip(0, len(self.nodes) - 2)
@@ -42,9 +58,9 @@ class Basis:
     def inputs(self, z: np.ndarray) -> np.ndarray:
         """What the column gives to the conditionals of others, as (features, rows)."""
         segment, t = self.locate(z)
-        features = self.table.T[:, segment] * (1 - t) + self.table.T[:, segment + 1] * t
+        features = self.interpolate(self.table, segment, t)
         features[:1] = z.clip(-LARGEST_SCORE, LARGEST_SCORE)
-        return features.astype(np.float32)
+        return features
 
 
 def build_basis(marginal: Marginal, statistic: Statistic, unordered: bool) -> Basis:

@@ -16,7 +16,6 @@ from expx.density.fitting.implications import Exclusion, find_exclusions
 from expx.density.fitting.ordering import MOST_PARENTS, centralities, eliminate, strongest, weighted_neighbours
 from expx.density.fitting.packing import pack
 from expx.density.marginals.marginal import fit_marginal
-from expx.density.normal_scores import ScoreGaussian
 from expx.density.ordered import Ordered
 from expx.statistics.function import Statistic
 from expx.workers import Workers
@@ -58,10 +57,10 @@ def fit_chain(
 
     # Each row's Gaussian means come from the other folds, so that the conditionals learn how far to trust them.
     moments = np.empty((2, 2, n, p), np.float32)
-    for rows, whitener in gaussian.held_out():
-        moments[0][:, rows] = given_earlier(ScoreGaussian(whitener), gaussian.z[rows], varies)
+    for rows, fitted in gaussian.held_out():
+        moments[0][:, rows] = given_earlier(fitted, gaussian.z[rows], varies)
         if p > NARROW:
-            moments[1][:, rows] = given_others(ScoreGaussian(whitener), gaussian.z[rows], varies)[:2]
+            moments[1][:, rows] = given_others(fitted, gaussian.z[rows], varies)[:2]
 
     exclusions = find_exclusions(bases, z[used], weights[used])
 
@@ -74,14 +73,14 @@ def fit_chain(
 
         return pack(workers.map(fit, None, range(p), "Fitting the density"), bases, bans)
 
-    whitener = gaussian.whitener
+    whitener = gaussian.fitted.whitener
     parents = [_topped_up(own, whitener[s, :s]) for s, own in enumerate(parents)]
     earlier = fit_all(parents, [each for each in exclusions if each.t < each.s], *moments[0])
     others = None
     if p > NARROW:
         neighbours = [strongest(links, MOST_NEIGHBOURS) for links in weighted_neighbours(p, edges, strengths)]
         others = fit_all(neighbours, exclusions, *moments[1])
-    chain = ScoreChain(ScoreGaussian(whitener), varies, earlier, others)
+    chain = ScoreChain(gaussian.fitted, varies, earlier, others)
     return Ordered(order, ChainDensity(tuple(marginals[s] for s in order), chain))
 
 

@@ -17,7 +17,7 @@ from expx.density.chain.conditionals import (
     VOLATILITY,
 )
 from expx.density.chain.johnson import base_masses
-from expx.density.fitting.basis import Basis, orthonormal
+from expx.density.fitting.basis import Basis
 from expx.density.fitting.likelihoods import (
     BASE_LOCATION,
     BASE_SCALE,
@@ -37,8 +37,6 @@ LEAST_GAIN = 0.002
 BEND_VARIANCE = 0.01
 # A residual counts towards the mean as at most this many times its scale.
 WILD_RESIDUAL = 5.0
-# Functions of a column's own value that correct its marginal under the tilt.
-BIAS_WAVES, MOST_BIAS_FEATURES = 8, 18
 
 
 class Conditional(NamedTuple):
@@ -90,11 +88,10 @@ def fit_conditional(
 
     moves, location, scale, tail = _fit_base(basis, z, mean, design)
     masses = base_masses(basis.nodes.astype(np.float32), location, scale, tail)
-    functions = np.hstack([basis.table, _bias_features(basis)]).astype(np.float32)
-    matrix = np.vstack([moves, _fit_tilt(basis, z, functions, masses, design)], dtype=float)
+    matrix = np.vstack([moves, _fit_tilt(basis, z, masses, design)], dtype=float)
     matrix[:, ONE] -= matrix @ centres
     matrix[LOCATION, MEAN] += 1
-    bias = functions @ matrix[TILT:, ONE]
+    bias = basis.tilt_table @ matrix[TILT:, ONE]
     matrix[TILT:, ONE] = 0
     return Conditional(parents, matrix[: TILT + basis.table.shape[1]], bias, tail)
 
@@ -121,10 +118,10 @@ def _fit_base(
     return moves, location + shift, scale, tail
 
 
-def _fit_tilt(basis: Basis, z: np.ndarray, functions: np.ndarray, masses: np.ndarray, design: _Design) -> np.ndarray:
-    """The coefficients of each of the (nodes, functions), where the base gives the nodes these `masses`."""
-    segment, along = basis.locate(z)
-    observed = (functions[segment].T * (1 - along) + functions[segment + 1].T * along).astype(np.float32)
+def _fit_tilt(basis: Basis, z: np.ndarray, masses: np.ndarray, design: _Design) -> np.ndarray:
+    """The coefficients of each function in the `tilt_table`, where the base gives the nodes these `masses`."""
+    functions, (segment, along) = basis.tilt_table, basis.locate(z)
+    observed = basis.interpolate(functions, segment, along)
     terms = _tilt_terms(_feature_kinds(basis), functions.shape[1], design.owners, design.kinds)
     likelihood = TiltLikelihood(functions, masses, observed)
     found, gain = fit_relevant(likelihood, terms, design.inputs, design.weights, design.level)
@@ -164,13 +161,3 @@ def _tilt_terms(own: np.ndarray, n_outputs: int, owners: np.ndarray, kinds: np.n
         np.concatenate([np.arange(n_outputs) >= len(own), groups]),
         variances=(),
     )
-
-
-def _bias_features(basis: Basis) -> np.ndarray:
-    """What a tilt does to the marginal is smooth in the features, so their squares undo most of it."""
-    ranks = special.ndtr(basis.table[:, :1] / 1.3)
-    functions = np.hstack(
-        [basis.table, basis.table[:, : basis.learned] ** 2, np.cos(np.pi * ranks * np.arange(1, BIAS_WAVES))]
-    )
-    found, kept = orthonormal(functions, basis.masses, MOST_BIAS_FEATURES)
-    return found[:, kept >= basis.table.shape[1]]

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, optimize
 from scipy.linalg import lapack
+from sklearn.utils.extmath import randomized_svd
 
 from expx.density.fitting.completion import complete
-from expx.density.normal_scores import ScoreGaussian, single_precision
+from expx.density.normal_scores import ScoreGaussian
 
 FOLDS = 5
 # Added to each variance, so that copies, and tables with few rows, have a finite fit.
@@ -23,8 +24,10 @@ WILD = 4.0
 # The blend is chosen on fewer folds where a fold's matrices have more entries than this.
 FOLD_ENTRIES = 150**2
 MOST_FACTORS = 30
-# A wider table is regressed on each column's parents and on the first few columns, which stand in for the factors.
-WIDEST_BLEND, HUBS = 1000, 24
+# Taking out less than all of the factors' part keeps the rest positive definite.
+COMMON_SHARE = 0.98
+# A wider table gets a lean fit in place of the blend, whose cost grows as the cube of the width.
+WIDEST_BLEND = 1000
 MOST_ROUNDS = 10
 # Rounds of redrawing missing cells go on until about this share of the first round's bias is left.
 REMAINING_BIAS = 0.002
@@ -46,38 +49,40 @@ def _assign_folds(z: np.ndarray) -> np.ndarray:
 
 
 class GaussianPart:
-    """Fits the whitener to completed scores. Missing cells are redrawn between rounds of fitting (stochastic EM)."""
+    """The `fitted` distribution of the scores. Missing cells of `z` are redrawn between rounds (stochastic EM)."""
 
     def __init__(self, scores: Scores) -> None:
         missing, rng = np.isnan(scores.z), np.random.default_rng(0)
         self.scores, self.folds, self.z = scores, _assign_folds(scores.z), np.array(scores.z, order="F")
         self.z[missing] = rng.standard_normal(missing.sum())
-        self.whitener = self._fit()
+        self.fitted = self._fit()
         for _ in range(_rounds(missing)):
-            _redraw(self.z, missing, ScoreGaussian(self.whitener).precision, rng)
-            self.whitener = self._fit()
-        constant = np.flatnonzero(~self.z.any(axis=0))
-        self.whitener[constant, constant] = 1
-        self.whitener = single_precision(self.whitener)
+            _redraw(self.z, missing, self.fitted.precision, rng)
+            self.fitted = self._fit()
 
-    def held_out(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The rows of each fold, and the whitener that the other rows give. A sparse fit is too lean to need folds."""
+    def held_out(self) -> Iterator[tuple[np.ndarray, ScoreGaussian]]:
+        """The rows of each fold, and the fit to the other rows. A wide table's fit is too lean to need folds."""
         if self.z.shape[1] > WIDEST_BLEND:
-            yield np.ones(len(self.z), bool), self.whitener
+            yield np.ones(len(self.z), bool), self.fitted
             return
         for fold in np.unique(self.folds):
-            yield self.folds == fold, _whitener(np.tensordot(self.blend, self._fold(fold)[0], 1))
+            yield self.folds == fold, ScoreGaussian(_whitener(np.tensordot(self.blend, self._fold(fold)[0], 1)))
             del self.cache[fold]
 
-    def _fit(self) -> np.ndarray:
-        z, (_, weights, _, parents) = self.z, self.scores
+    def _fit(self) -> ScoreGaussian:
+        z, (_, weights, edges, parents), factors = self.z, self.scores, None
         if z.shape[1] > WIDEST_BLEND:
-            return _sparse_whitener(z, weights, parents)
-        self.cache: dict[int, tuple[np.ndarray, np.ndarray, float]] = {}
-        self.products, self.total = _products(z.clip(-WILD, WILD), weights), float(weights.sum())
-        used = np.unique(self.folds)[: max(1, FOLDS * FOLD_ENTRIES // z.shape[1] ** 2)]
-        self.blend = _choose_blend([self._fold(fold) for fold in used])
-        return _whitener(np.tensordot(self.blend, _estimates(_products(z, weights), self.total, self.scores.edges), 1))
+            direct, factors = _lean_fit(z, weights, parents)
+        else:
+            self.cache: dict[int, tuple[np.ndarray, np.ndarray, float]] = {}
+            self.products, self.total = _products(z.clip(-WILD, WILD), weights), float(weights.sum())
+            used = np.unique(self.folds)[: max(1, FOLDS * FOLD_ENTRIES // z.shape[1] ** 2)]
+            self.blend = _choose_blend([self._fold(fold) for fold in used])
+            direct = _whitener(np.tensordot(self.blend, _estimates(_products(z, weights), self.total, edges), 1))
+        constant = np.flatnonzero(~z.any(axis=0))
+        direct[constant, constant] = 1
+        # Single precision halves a model's file.
+        return ScoreGaussian(direct.astype(np.float32, copy=False), factors)
 
     def _fold(self, fold: int) -> tuple[np.ndarray, np.ndarray, float]:
         """The estimates without a fold's rows, then the covariance and weight of those."""
@@ -98,14 +103,16 @@ def _products(z: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _estimates(products: np.ndarray, total: float, edges: np.ndarray) -> np.ndarray:
-    """The four covariances to blend, which have the same diagonal."""
+    """The covariances to blend, which have the same diagonal. One is the graph's of what the factors leave."""
     total = max(total, 1e-9)
     sample = products / total
     sample.flat[:: len(sample) + 1] += RIDGE + (1 + total) ** -2
     variances = sample.diagonal()
     common = _common_part(sample, total)
     factors = common + np.diag(variances - common.diagonal())
-    return np.array([sample, complete(sample, edges), factors, np.diag(variances)])
+    graph = complete(sample, edges)
+    both = COMMON_SHARE * common + complete(sample - COMMON_SHARE * common, edges) if common.any() else graph
+    return np.array([sample, graph, factors, both, np.diag(variances)])
 
 
 def _common_part(sample: np.ndarray, total: float) -> np.ndarray:
@@ -119,10 +126,8 @@ def _common_part(sample: np.ndarray, total: float) -> np.ndarray:
         directions = np.linalg.qr(correlation @ directions)[0]
     sizes, turns = np.linalg.eigh(directions.T @ correlation @ directions)
     sizes, directions = sizes[::-1][:count], (directions @ turns)[:, ::-1][:, :count]
-    noise = (len(sample) - sizes.cumsum()) / (len(sample) - 1 - np.arange(count))
-    # Marchenko and Pastur's edge is the largest eigenvalue that noise gives.
-    kept = int(np.cumprod(sizes > noise * (1 + np.sqrt(len(sample) / total)) ** 2).sum())
-    loadings = scale[:, None] * directions[:, :kept] * np.sqrt((sizes[:kept] - noise[kept - 1]).clip(0))
+    kept, noise = _count_factors(sizes, len(sample), total)
+    loadings = scale[:, None] * directions[:, :kept] * np.sqrt((sizes[:kept] - noise).clip(0))
     return np.asarray(loadings @ loadings.T)
 
 
@@ -157,19 +162,36 @@ def _whitener(covariance: np.ndarray) -> np.ndarray:
     return np.asarray(lapack.dtrtri(np.linalg.cholesky(covariance), lower=1)[0])
 
 
-def _sparse_whitener(z: np.ndarray, weights: np.ndarray, parents: Sequence[Sequence[int]]) -> np.ndarray:
-    """Vecchia's approximation. A column reads the hubs only where that gains more than they cost (Akaike)."""
-    total, whitener = weights.sum(), np.zeros((z.shape[1], z.shape[1]))
+def _lean_fit(
+    z: np.ndarray, weights: np.ndarray, parents: Sequence[Sequence[int]]
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Regress each column on its parents (Vecchia's approximation) and on the factors, as earlier columns show them."""
+    (n, p), total = z.shape, weights.sum()
+    scaled = z * np.sqrt(weights / total)[:, None]
+    ridge = RIDGE + (1 + total) ** -2
+
+    def whiten_last(inputs: np.ndarray) -> np.ndarray:
+        return np.asarray(_whitener(inputs.T @ inputs + ridge * np.eye(inputs.shape[1]))[-1])
+
+    # The graph gives large eigenvalues too, so the factors are counted in what it leaves.
+    residuals = np.array([scaled[:, [*own, s]] @ whiten_last(scaled[:, [*own, s]]) for s, own in enumerate(parents)])
+    sizes = randomized_svd(residuals, min(MOST_FACTORS, n // 3 + 1, p // 3), random_state=0)[1]
+    count = _count_factors(sizes**2, p, total)[0]
+    directions = randomized_svd(scaled, max(count, 1), random_state=0)[2][:count].T
+    direct, slopes, shown = np.zeros((p, p), np.float32), np.zeros_like(directions), np.zeros((n, count))
     for s, own in enumerate(parents):
-        columns = [*own, *(t for t in range(min(HUBS, s, int(total) // 4)) if t not in own), s]
-        covariance = _products(z[:, columns], weights) / total + (RIDGE + (1 + total) ** -2) * np.eye(len(columns))
-        few = [*range(len(own)), -1]
-        with_hubs, without = _whitener(covariance)[-1], _whitener(covariance[np.ix_(few, few)])[-1]
-        if total * np.log(with_hubs[-1] / without[-1]) > 1.2 * (len(columns) - len(few)):
-            whitener[s, columns] = with_hubs
-        else:
-            whitener[s, [*own, s]] = without
-    return whitener
+        row = whiten_last(np.column_stack([shown, scaled[:, [*own, s]]]))
+        slopes[s], direct[s, [*own, s]] = row[:count], row[count:]
+        shown += np.outer(scaled[:, s], directions[s])
+    return direct, np.array([slopes, directions], np.float32) if count else None
+
+
+def _count_factors(sizes: np.ndarray, columns: int, rows: float) -> tuple[int, float]:
+    """How many of a correlation matrix's leading eigenvalues stand out of the noise, and the variance of that."""
+    noise = (columns - sizes.cumsum()) / (columns - 1 - np.arange(len(sizes)))
+    # Marchenko and Pastur's edge is the largest eigenvalue that noise gives.
+    kept = int(np.cumprod(sizes > noise * (1 + np.sqrt(columns / rows)) ** 2).sum())
+    return kept, float(noise[kept - 1])
 
 
 def _rounds(missing: np.ndarray) -> int:

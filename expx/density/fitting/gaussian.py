@@ -9,7 +9,6 @@ from expx.density.fitting.correlation import GaussianPart, Scores
 from expx.density.fitting.ordering import centralities, eliminate
 from expx.density.gaussian import GaussianDensity
 from expx.density.marginals.normal import fit_normal_marginal
-from expx.density.normal_scores import ScoreGaussian
 from expx.density.ordered import Ordered
 from expx.workers import Workers
 
@@ -31,4 +30,4 @@ def fit_normal(
     strengths = np.array([abs(np.nansum(z[s] * z[t] * weights)) / weights.sum() for s, t in edges])
     order, parents = eliminate(edges, strengths, centralities(z.T, weights))
     part = GaussianPart(Scores(z[order].T, weights, order.argsort()[edges], parents))
-    return Ordered(order, GaussianDensity(tuple(marginals[s] for s in order), ScoreGaussian(part.whitener)))
+    return Ordered(order, GaussianDensity(tuple(marginals[s] for s in order), part.fitted))

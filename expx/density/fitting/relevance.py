@@ -82,13 +82,15 @@ def _evidence_update(
 
 
 def _inverse(matrix: np.ndarray) -> np.ndarray:
-    root = lapack.dtrtri(np.linalg.cholesky(matrix), lower=1)[0]
+    root = lapack.dtrtri(lapack.dpotrf(matrix, lower=1)[0], lower=1)[0]
     return np.asarray(root.T @ root)
 
 
 class _Problem:
     def __init__(self, likelihood: Likelihood, terms: Terms, inputs: np.ndarray, weights: np.ndarray) -> None:
         self.likelihood, self.terms, self.inputs, self.weights = likelihood, terms, inputs, weights
+        self.weighted = np.ascontiguousarray((inputs * weights).T)
+        self.weighted_squares = self.weighted * inputs.T
         self.shape, self.theta = (terms.outputs.max() + 1, len(inputs)), np.zeros(len(terms.groups))
         self.value, self.slopes = self.evaluate(self.theta)
         self.start, self.first_slopes = self.value, self.slopes
@@ -103,11 +105,11 @@ class _Problem:
         return float(values.astype(float) @ self.weights), slopes
 
     def gradient(self) -> np.ndarray:
-        return ((self.slopes * self.weights) @ self.inputs.T)[self.terms.outputs, self.terms.inputs].astype(float)
+        return (self.slopes @ self.weighted)[self.terms.outputs, self.terms.inputs].astype(float)
 
     def score_tests(self) -> np.ndarray:
         """The squared z-statistic of each coefficient's gradient."""
-        variance = (self.slopes**2 * self.weights) @ (self.inputs**2).T
+        variance = self.slopes**2 @ self.weighted_squares
         return self.gradient() ** 2 / (variance[self.terms.outputs, self.terms.inputs] + 1e-6)
 
     def information(self, active: np.ndarray) -> np.ndarray:

@@ -19,6 +19,8 @@ UNSEEN_LOG_MASS = -20.0
 # The weight, in rows, that is spread over the levels so that none has too small a mass.
 PRIOR_ROWS = 0.5
 MOST_COUNT_ATOMS = 64
+# A count whose interval starts beyond this score has too little mass to be an atom.
+LAST_ATOM_SCORE = 5.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +116,8 @@ def _of_counts(cells: Cells) -> Marginal:
     warp = Warp.of_histogram(edges, _scores_between(np.concatenate([[1e-3 * tail], shares, [tail]])))
     atoms = start + np.arange(min(cells.values[-1] - start + 4, MOST_COUNT_ATOMS))
     ends = np.append(-np.inf, warp.forward(atoms + 0.5)[0])
-    support = find_support(cells)._replace(lower=start)
+    ends = ends[: ends.searchsorted(LAST_ATOM_SCORE) + 1]
+    atoms, support = atoms[: len(ends) - 1], find_support(cells)._replace(lower=start)
     return Marginal(atoms, np.column_stack([ends[:-1], ends[1:]]), warp, 0.0, True, cells.spread, support)
 
 

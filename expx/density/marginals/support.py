@@ -1,4 +1,4 @@
-"""What a column plainly is: whole or not, and how far beyond its data a drawn value may lie."""
+"""What a column plainly is: how it is rounded, and how far beyond its data a drawn value may lie."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from expx.density.marginals.cells import Cells
 NATURAL_RANGES = ((0.0, 1.0), (0.0, 100.0), (-1.0, 1.0), (0.0, np.inf), (-np.inf, 0.0))
 # A draw may pass the most extreme value by as far as this many normal scores take the column's tail.
 REACH = 2.5
+MOST_DECIMALS = 3
 TIE_SHARE, TIE_ROWS = 0.03, 5
 
 
@@ -19,7 +20,8 @@ class Support(NamedTuple):
     """The data run from `least` to `greatest`. Draws stay within `below` and `above` of those, and every answer
     within the natural bounds `lower` and `upper`.
 
-    Each row of `ties` has a value that many rows share, and the interval of draws that are rounded to it.
+    Draws are rounded to `decimals`, unless that is negative. Each row of `ties` has a value that many rows share,
+    and the interval of draws that are rounded to it.
     """
 
     least: float
@@ -28,7 +30,7 @@ class Support(NamedTuple):
     above: float
     lower: float
     upper: float
-    whole: bool
+    decimals: int
     ties: np.ndarray = np.zeros((0, 3))
 
     def within_reach(self, x: np.ndarray) -> np.ndarray:
@@ -38,13 +40,13 @@ class Support(NamedTuple):
         return _softly_within(x, self.least, self.greatest, self.least - self.lower, self.upper - self.greatest)
 
     def rounded(self, x: np.ndarray) -> np.ndarray:
-        result = np.rint(x) + 0.0 if self.whole else x  # Adding zero drops the sign of −0.
+        result = x.round(self.decimals) + 0.0 if self.decimals >= 0 else x  # Adding zero drops the sign of −0.
         for value, low, high in self.ties:
             result = np.where((low <= x) & (x <= high), value, result)
         return result
 
 
-UNLIMITED = Support(0.0, 0.0, np.inf, np.inf, -np.inf, np.inf, False)
+UNLIMITED = Support(0.0, 0.0, np.inf, np.inf, -np.inf, np.inf, -1)
 
 
 def _softly_within(x: np.ndarray, least: float, greatest: float, below: float, above: float) -> np.ndarray:
@@ -69,7 +71,8 @@ def find_support(cells: Cells) -> Support:
     outer = -special.ndtri(min(4.5 / cells.total, 0.1))
     far_low, low, high, far_high = cells.quantile(special.ndtr(np.array([-outer, 1 - outer, outer - 1, outer])))
     below, above = (REACH * float(pace or cells.spread) for pace in (low - far_low, far_high - high))
-    return Support(least, greatest, below, above, lower, upper, cells.whole)
+    decimals = next((d for d in range(MOST_DECIMALS + 1) if (cells.values.round(d) == cells.values).all()), -1)
+    return Support(least, greatest, below, above, lower, upper, decimals)
 
 
 def with_ties(support: Support, cells: Cells, quantile: Callable[[np.ndarray], np.ndarray]) -> Support:

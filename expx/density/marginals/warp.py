@@ -53,20 +53,22 @@ def quantile_warp(x: np.ndarray, weights: np.ndarray) -> Warp:
 
 
 @subroutine
-def _piece(cuts: np.ndarray, at: float) -> int:
-    """The last piece that starts at or below `at`, by a bisection that has no branch to guess."""
-    low, left = 0, len(cuts) - 1
+def _pieces(cuts: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The last piece that starts at or below each value. Bisecting them in step leaves no branch to guess."""
+    pieces, left = np.zeros(len(values), np.uint32), len(cuts) - 1
     while left > 1:
-        half = left // 2
-        low += half * (cuts[low + half] <= at)
-        left -= half
-    return low
+        half = np.uint32(left // 2)
+        for i in range(len(values)):
+            pieces[i] += half * np.uint32(cuts[pieces[i] + half] <= values[i])
+        left -= left // 2
+    return pieces
 
 
 @kernel
 def _forward(knots: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     x, z, slopes = knots[0], knots[1], knots[2]
     scores, log_slopes = np.empty(len(values)), np.empty(len(values))
+    pieces = _pieces(x, values)
     for i, value in enumerate(values):
         if value < x[0] or value > x[-1]:
             end, sign = (0, -1) if value < x[0] else (len(x) - 1, 1)
@@ -75,7 +77,7 @@ def _forward(knots: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndar
             growth = np.log(abs(value - x[end]) + scale) - np.log(scale)
             scores[i], log_slopes[i] = z[end] + sign * TAIL_RISE * growth, np.log(slopes[end]) - growth
             continue
-        k = _piece(x, value)
+        k = pieces[i]
         t, secant = (value - x[k]) / (x[k + 1] - x[k]), (z[k + 1] - z[k]) / (x[k + 1] - x[k])
         first, last, bend = slopes[k] / secant, slopes[k + 1] / secant, t * (1 - t)
         below = 1 + (first + last - 2) * bend
@@ -87,14 +89,14 @@ def _forward(knots: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndar
 @kernel
 def _inverse(knots: np.ndarray, scores: np.ndarray) -> np.ndarray:
     x, z, slopes = knots[0], knots[1], knots[2]
-    values = np.empty(len(scores))
+    values, pieces = np.empty(len(scores)), _pieces(z, scores)
     for i, score in enumerate(scores):
         if score < z[0] or score > z[-1]:
             end, sign = (0, -1) if score < z[0] else (len(x) - 1, 1)
             growth = min(abs(score - z[end]) / TAIL_RISE, LARGEST_GROWTH)
             values[i] = x[end] + sign * TAIL_RISE / slopes[end] * np.expm1(growth)
             continue
-        k = _piece(z, score)
+        k = pieces[i]
         u, secant = (score - z[k]) / (z[k + 1] - z[k]), (z[k + 1] - z[k]) / (x[k + 1] - x[k])
         b = slopes[k] / secant - u * ((slopes[k] + slopes[k + 1]) / secant - 2)
         values[i] = x[k] + (x[k + 1] - x[k]) * 2 * u / (b + np.sqrt(max(b * b + 4 * (1 - b) * u, 0.0)))
