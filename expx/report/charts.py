@@ -15,6 +15,7 @@ from graphs.plot._names import short_names
 TOP, UNKNOWN = 254, 255
 DARKEST = 9
 LONGEST_LEVEL = 20
+MOST_CONTRASTS = 4  # A category has one for nearly every level, and the later ones say little.
 # Edges get charts, strongest first, until the larger of these is spent.
 EDGE_BYTES, EDGE_BYTES_PER_COLUMN = 1_800_000, 1500
 
@@ -26,7 +27,7 @@ def column_chart(relations: Relations, s: int, steps: np.ndarray | None) -> dict
     shape, ruler, is_ordered = relations.shape(s), relations.ruler(s), relations.columns[s].kind != "categorical"
     heights = np.r_[shape.curves, shape.jumps] * [upright(curve) for curve in shape.curves.T]
     heights = (heights - heights.min(axis=0)) / np.ptp(heights, axis=0).clip(1e-300)
-    curves, jumps = np.split(heights, [len(shape.curves)])
+    curves, jumps = np.split(heights if is_ordered else heights[:, :MOST_CONTRASTS], [len(shape.curves)])
     return {
         **_axis(ruler),
         "kind": relations.columns[s].kind,
