@@ -15,7 +15,17 @@ from expx.cli.outputs import new_figure, results_folder
 if TYPE_CHECKING:
     import pandas as pd
 
-FILES = (MODEL_FILE, "edges.csv", "nodes.csv", "clusters.csv", "graph.graphml", "graph.png", "report.html")
+FILES = (
+    MODEL_FILE,
+    "edges.csv",
+    "nodes.csv",
+    "lagged_edges.csv",
+    "factors.csv",
+    "clusters.csv",
+    "graph.graphml",
+    "graph.png",
+    "report.html",
+)
 MISSING_LETTERS = "The font of graph.png lacks some letters of the column names. report.html shows them."
 EDGES_SHOWN = 5
 PRINT_DOTS_PER_INCH = 200
@@ -51,8 +61,8 @@ def fit(
 
     TABLE is a CSV, TSV, Excel, SPSS, Stata, Parquet or .npy file with a column for each variable, or - for standard
     input. A folder or several files give a variable for each file, joined by date.
-    DIR receives edges.csv, nodes.csv, clusters.csv, graph.png, graph.graphml, report.html and model.npz; RED, which
-    has no graph, writes only model.npz.
+    DIR receives edges.csv, nodes.csv, clusters.csv, graph.png, graph.graphml, report.html and model.npz, and
+    lagged_edges.csv and factors.csv if there are any. RED, which has no graph, writes only model.npz.
     """
     if model == "red" and n_clusters is not None:
         raise click.UsageError("--n-clusters does not apply to --model red.")
@@ -143,6 +153,10 @@ def _write_results(model: Any, folder: Path, n_clusters: int | None = None) -> "
     model.save(folder / MODEL_FILE)
     write_csv(model.edges_, folder / "edges.csv")
     write_csv(model.nodes_.reset_index(), folder / "nodes.csv")
+    if len(leads := getattr(model, "lagged_edges_", ())):
+        write_csv(leads, folder / "lagged_edges.csv")
+    if getattr(model, "n_factors", None) and not model.factors_.empty:
+        write_csv(model.factors_.reset_index(), folder / "factors.csv")
     write_csv(clusters.rename_axis("column").reset_index(), folder / "clusters.csv")
     try:
         graphs.write_graphml(model.graph_, folder / "graph.graphml", clusters=clusters)
@@ -181,7 +195,7 @@ def _write_pictures(
     if not len(model.edges_):
         clusters = joined_clusters(model)  # Each column alone, even under --n-clusters.
     labels = None if groups is None else node_groups(groups, model.graph_)
-    look = {"labels": labels, "clusters": clusters, "positions": interruptibly(layout, model.graph_, clusters)}
+    look = {"labels": labels, "clusters": clusters, "positions": interruptibly(layout, model, clusters)}
     interruptibly(write_report, model, frame, folder / "report.html", notes=warnings_so_far(), **look, **page)
     _draw(model, folder / "graph.png", look)
 

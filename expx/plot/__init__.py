@@ -3,6 +3,7 @@
 from expx.plot.columns import statistic, statistics
 from expx.plot.criteria import selection
 from expx.plot.edges import edge
+from expx.plot.loadings import factors
 from expx.plot.surfaces import interaction
 
-__all__ = ["edge", "interaction", "selection", "statistic", "statistics"]
+__all__ = ["edge", "factors", "interaction", "selection", "statistic", "statistics"]

@@ -3,7 +3,7 @@
 Both sets of rows go through the same summaries, so the model's curve can be judged against the table's.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from typing import Any
@@ -12,11 +12,13 @@ import numpy as np
 
 from expx.data import check_weights
 from expx.data.frames import as_frame
+from expx.intake import SUBJECTS
 from expx.plot.rulers import Ruler, bins_of, ruler_of
 from expx.plot.shapes import Shape, shape_of
 from expx.rows import find_subjects
+from expx.series.steps import earlier_rows
 
-SUBJECTS = "the subjects"
+FACTORS = -1  # Stands among the positions of columns for the hidden factors.
 FEWEST_ROWS = 5  # A bin of fewer is left out, so that no summary gives a row away.
 BAND = (0.1, 0.9)
 MOST_ROWS, MOST_CELLS = 50_000, 20_000_000
@@ -62,19 +64,27 @@ class Track:
 
 
 class Relations:
-    """The shapes of the columns and edges of a model that was fitted on `X`. Columns are given by position."""
+    """The shapes of the columns and edges of a model that was fitted on `X`. Columns are given by position.
+
+    With `lags`, the positions go on: column s of p, as it was k rows earlier, is s + k·p.
+    """
 
     def __init__(self, model: Any, X: Any, sample_weight: Any = None) -> None:
-        self.model, self.columns = model, model.schema_.columns
         values = model.schema_.encode(X)
+        self.model, self.width, self.lags = model, values.shape[1], getattr(model, "lags", None) or 0
+        self.columns = model.schema_.columns * (self.lags + 1)
         weights = check_weights(sample_weight, len(values))
         self.n_rows, self.missing = len(values), np.isnan(values).mean(axis=0)
         rows, most = np.flatnonzero(weights > 0), min(MOST_ROWS, MOST_CELLS // len(self.columns))
         if len(rows) > most:
             rows = np.random.default_rng(0).choice(rows, most, replace=False)
         self.values, self.weights = np.asfortranarray(values[rows]), weights[rows] / weights[rows].mean()
+        if self.lags:
+            order, runs = model._order(X)
+            past = earlier_rows(values[order], runs, self.lags)[:, np.argsort(order)[rows]]
+            self.values = np.asfortranarray(np.hstack([self.values, *past]))
         self.subjects = _subjects(model, X, rows)
-        self.covariates = [s for s, column in enumerate(self.columns) if column.name not in model.graph_]
+        self.covariates = [s for s, column in enumerate(model.schema_.columns) if column.name not in model.graph_]
         self.shape, self.ruler = cache(self._shape), cache(self._ruler)
         self.track, self.terms = lru_cache(1024)(self._track), lru_cache(64)(self._terms)
         self.regression = lru_cache(1024)(self._regression)
@@ -82,12 +92,12 @@ class Relations:
     def is_drawable(self, s: int) -> bool:
         return self.columns[s].kind != "constant" and not np.isnan(self.values[:, s]).all()
 
-    def of(self, source: Hashable, target: Hashable) -> Relation | None:
+    def of(self, source: Hashable, target: Hashable, lag: int = 0) -> Relation | None:
         """The shape of the edge between two named columns, the clearer way round; none if one has no values."""
-        s, t = self.model.schema_.index(source), self.model.schema_.index(target)
+        s, t = self.model.schema_.index(source) + lag * self.width, self.model.schema_.index(target)
         if not (self.is_drawable(s) and self.is_drawable(t)):
             return None
-        if self._claim_to_run_across(t, s) > CLEARLY_MORE * self._claim_to_run_across(s, t):
+        if not lag and self._claim_to_run_across(t, s) > CLEARLY_MORE * self._claim_to_run_across(s, t):
             s, t = t, s
         return self.between(s, t)
 
@@ -100,17 +110,20 @@ class Relations:
 
     @cached_property
     def draws(self) -> np.ndarray:
-        """Encoded rows from the model, or none if it has no joint density."""
+        """Encoded rows from the model, or none if it has no joint density. With `lags` they are a series."""
         if not hasattr(self.model, "sample"):
             return self.values[:0]
-        count = int(np.clip(DRAWN_CELLS // len(self.columns), FEWEST_DRAWS, MOST_DRAWS))
-        return np.asarray(self.model.schema_.encode(self.model.sample(count, random_state=0)))
+        count = int(np.clip(DRAWN_CELLS // self.width, FEWEST_DRAWS, MOST_DRAWS))
+        rows = self.model.schema_.encode(self.model.sample(count, random_state=0))
+        return np.hstack([rows, *earlier_rows(rows, np.arange(count), self.lags)])
 
     def _shape(self, s: int) -> Shape:
-        return shape_of(self.model, s, self.values[:, s], SHAPE_POINTS)
+        return (
+            self.shape(s % self.width) if s >= self.width else shape_of(self.model, s, self.values[:, s], SHAPE_POINTS)
+        )
 
     def _ruler(self, s: int) -> Ruler:
-        return ruler_of(self.shape(s).scale, self.values[:, s])
+        return ruler_of(self.shape(s).scale, self.values[:, s % self.width])
 
     def _track(self, s: int) -> Track:
         ruler = self.ruler(s)
@@ -119,7 +132,8 @@ class Relations:
         if ruler.scale.labels is not None:
             steps, centres = bins_of(filled, ruler.n_bins), (np.arange(ruler.n_bins) + 0.5) / ruler.n_bins
         else:
-            known = places[~np.isnan(places)]
+            present = places if s < self.width else self.track(s % self.width).places  # A column keeps its steps.
+            known = present[~np.isnan(present)]
             step_of_bin = _merged(np.bincount(bins_of(known, STEPS), minlength=STEPS))
             steps = step_of_bin[bins_of(filled, STEPS)]
             centres = _means(step_of_bin[bins_of(known, STEPS)], known, None, step_of_bin[-1] + 1, FEWEST_ROWS)
@@ -152,17 +166,43 @@ class Relations:
         terms[:, ~known] = 0
         return terms
 
-    def _regression(self, t: int) -> tuple[dict[int, np.ndarray], np.ndarray]:
-        """An additive fit of column t to the covariates and its neighbours: their coefficients, and its values."""
-        schema, size = self.model.schema_, len(self.values)
-        edges = sorted(self.model.graph_[schema.columns[t].name].items(), key=lambda edge: -edge[1]["weight"])
+    @cached_property
+    def _factor_sums(self) -> np.ndarray:
+        nodes = enumerate(map(self.model.schema_.index, self.model.graph_))
+        return np.asarray(sum(self._loaded(s, node) for node, s in nodes))
+
+    def _loaded(self, s: int, node: int) -> np.ndarray:
+        """A column's part in the sums that stand for the hidden factors, as (factors, rows)."""
+        if not self.is_drawable(s):
+            return np.zeros((1, 1), np.float32)
+        place = self.terms(s)[0]
+        return np.outer(self.model.factors_.iloc[node], place / (place[: len(self.values)].std() or 1)).astype(
+            np.float32
+        )
+
+    def _predictors(self, t: int, is_lead: bool) -> Iterator[tuple[int, np.ndarray]]:
+        """What to hold fixed for column t, the most needed first. A lead is tested given the past alone."""
+        schema, name = self.model.schema_, self.columns[t].name
+        edges = sorted(self.model.graph_[name].items(), key=lambda edge: -edge[1]["weight"])
+        present = [] if is_lead else [*self.covariates, *(schema.index(other) for other, _ in edges)]
+        if not is_lead and getattr(self.model, "factors_", np.empty(0)).size:
+            yield FACTORS, self._factor_sums - self._loaded(t, self.model.factors_.index.get_loc(name))
+        past = [s + lag * self.width for s in (t, *present) for lag in range(1, self.lags + 1)]
+        leads = self.model.lagged_edges_.itertuples() if self.lags else ()
+        leading = [schema.index(lead.source) + lead.lag * self.width for lead in leads if lead.target == name]
+        for s in filter(self.is_drawable, dict.fromkeys([*past[: self.lags], *present, *leading, *past])):
+            yield s, self.terms(s)
+
+    def _regression(self, t: int, is_lead: bool) -> tuple[dict[int, np.ndarray], np.ndarray]:
+        """An additive fit of column t to its predictors: their coefficients, and its values."""
+        size = len(self.values)
         heights = self.track(t).places[:size]
         known, terms = ~np.isnan(heights), dict[int, np.ndarray]()
         room = known.sum() / ROWS_PER_TERM
-        for s in filter(self.is_drawable, [*self.covariates, *(schema.index(name) for name, _ in edges)]):
-            if len(self.terms(s)) <= room:
-                terms[s] = self.terms(s)
-                room -= len(terms[s])
+        for s, block in self._predictors(t, is_lead):
+            if len(block) <= room:
+                terms[s] = block
+                room -= len(block)
         if not terms:
             return {}, np.zeros(0)
         stacked = np.vstack(list(terms.values()))
@@ -193,7 +233,7 @@ class Relations:
 
     def _explained(self, t: int, apart_from: int) -> np.ndarray | None:
         """What the other neighbours add to column t in each row, if there are any."""
-        slopes, fitted = self.regression(t)
+        slopes, fitted = self.regression(t, apart_from >= self.width)
         if apart_from not in slopes or (len(slopes) < 2 and self.subjects is None):
             return None
         if self.subjects is not None and not all(map(self._varies_within_subjects, (t, apart_from))):

@@ -41,7 +41,7 @@ def write_report(
     check_is_fitted(model)
     if clusters is None or not len(model.edges_):
         clusters = joined_clusters(model)
-    positions = layout(model.graph_, clusters) if positions is None else positions
+    positions = layout(model, clusters) if positions is None else positions
     relations = Relations(model, X, sample_weight)
     with single_threaded_blas():
         data = contents(relations, clusters, labels, positions)
@@ -56,6 +56,7 @@ def write_report(
     page = environment.get_template("page.html").render(
         title=title,
         model=type(model).__name__,
+        n_edges=len(model.edges_),
         rows=relations.n_rows,
         fewest_rows=FEWEST_ROWS,
         methods=[*preparation, *[WEIGHTED] * (sample_weight is not None), *methods(model)],

@@ -40,19 +40,19 @@ def column_chart(relations: Relations, s: int, steps: np.ndarray | None) -> dict
     }
 
 
-def edge_charts(relations: Relations, ends: Iterable[tuple[Any, Any]]) -> tuple[list[Any], dict[int, np.ndarray]]:
+def edge_charts(relations: Relations, ends: Iterable[tuple[Any, Any, int]]) -> tuple[list[Any], dict[int, np.ndarray]]:
     """For each edge, whether its source runs across and then its views; and the steps of the columns that do."""
-    room = max(EDGE_BYTES, EDGE_BYTES_PER_COLUMN * len(relations.columns))
+    room = max(EDGE_BYTES, EDGE_BYTES_PER_COLUMN * relations.width)
     charts: list[Any] = []
     steps = {}
-    for source, target in ends:
-        if room <= 0 or (relation := relations.of(source, target)) is None:
+    for source, target, lag in ends:
+        if room <= 0 or (relation := relations.of(source, target, lag)) is None:
             charts.append(None)
             continue
         by_column = relations.columns[relation.up].kind == "categorical"
         views = [_view(view, by_column) for view in (relation.plain, relation.held) if view is not None]
-        charts.append([int(relation.across == relations.model.schema_.index(source)), *views])
-        steps[relation.across] = relations.track(relation.across).centres
+        charts.append([int(relation.up == relations.model.schema_.index(target)), *views])
+        steps[relation.across % relations.width] = relations.track(relation.across).centres
         room -= len(json.dumps(charts[-1]))
     return charts, steps
 

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from expx.data import Column
-from expx.plot.relations import SUBJECTS, Relations
+from expx.intake import SUBJECTS
+from expx.plot.relations import Relations
 from expx.report.charts import column_chart, edge_charts
 from expx.report.methods import constrained
 from graphs.inputs import labels_for
+from graphs.plot._arrows import leads_of
 from graphs.plot._canvas import colour_nodes
 from graphs.plot._edges import EDGE_STYLES, edge_kind, prominence, unordered_nodes
 from graphs.plot._names import node_labels, short_names
@@ -27,6 +29,7 @@ def contents(relations: Relations, clusters: Any, labels: Any, positions: Mappin
     clusters = labels_for(names, clusters)
     groups = clusters if labels is None else labels_for(names, labels)
     colours, key = colour_nodes(groups, are_clusters=labels is None)
+    factors = getattr(model, "factors_", pd.DataFrame())
     edges, steps = _edges(relations, place)
     columns: dict[str, Iterable[Any]] = {
         "name": map(str, names),
@@ -37,6 +40,7 @@ def contents(relations: Relations, clusters: Any, labels: Any, positions: Mappin
         "x": [round(float(positions[name][0]), 4) for name in names],
         "y": [round(float(positions[name][1]), 4) for name in names],
         **{measure: map(_rounded, numbers) for measure, numbers in model.nodes_.items()},
+        **{factor: map(_rounded, loadings) for factor, loadings in factors.items()},
         "chart": [column_chart(relations, s, steps.get(s)) for s in map(schema.index, names)],
     }
     described = {
@@ -45,6 +49,8 @@ def contents(relations: Relations, clusters: Any, labels: Any, positions: Mappin
     } | {name: [str(name), "left out", _absence(why), None] for name, why in schema.ignored.items()}
     return {
         "has_subjects": relations.subjects is not None,
+        "factors": list(factors),
+        "lags": relations.lags,
         "styles": {kind: style._asdict() for kind, style in EDGE_STYLES.items()},
         "key": list(zip(short_names(key), key.values(), strict=True)) if len(key) > 1 else [],
         "nodes": {field: list(cells) for field, cells in columns.items()},
@@ -60,19 +66,22 @@ def edge_kinds(model: Any) -> list[str]:
 
 
 def _edges(relations: Relations, place: Mapping[Any, int]) -> tuple[dict[str, list[Any]], dict[int, np.ndarray]]:
-    """The edges field by field, and the steps of each column that runs across in one of their charts."""
-    table = relations.model.edges_
-    ends = list(zip(table["source"].tolist(), table["target"].tolist(), strict=True))
+    """The edges and the leads field by field, and the steps of each column that runs across in one of their charts."""
+    table = relations.model.edges_.assign(lag=0, kind=edge_kinds(relations.model))
+    if len(leads := leads_of(relations.model)):
+        table = pd.concat([table, leads]).sort_values("weight", ascending=False, kind="stable")
+    ends = list(table[["source", "target", "lag"]].itertuples(index=False))
     required = set(map(frozenset, constrained(relations.model, "required")))
     strength, opacity = prominence(table["weight"].to_numpy(float), len(place))
     charts, steps = edge_charts(relations, ends)
     edges = {
-        "source": [place[source] for source, _ in ends],
-        "target": [place[target] for _, target in ends],
+        "source": [place[source] for source, _, _ in ends],
+        "target": [place[target] for _, target, _ in ends],
         **{name: [_rounded(number) for number in table[name]] for name in NUMBERS if name in table},
         **({"contrast": list(map(_text, table["contrast"]))} if "contrast" in table else {}),
-        "kind": edge_kinds(relations.model),
-        "required": [int(frozenset(pair) in required) for pair in ends],
+        "lag": table["lag"].tolist(),
+        "kind": table["kind"].tolist(),
+        "required": [int(not lag and frozenset(pair) in required) for *pair, lag in ends],
         "strength": strength.round(2).tolist(),
         "opacity": opacity.round(3).tolist(),
         "chart": charts,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from expx.plot.relations import SUBJECTS
+from expx.intake import SUBJECTS
 
 MOST_LISTED = 12
 
@@ -43,6 +43,15 @@ def methods(model: Any) -> list[str]:
         said.append(f"Forbidden, and so left out whatever the data say: {_pairs(forbidden)}.")
     if covariates := [name for name in schema.names if name not in model.graph_]:
         said.append(f"Every node is adjusted for {_listed(covariates)}.")
+    if lags := getattr(model, "lags", None):
+        before = "the row before it" if lags == 1 else f"the {lags} rows before it"
+        said.append(f"Each column is taken given {before} and its running volatility: edges join what is new in a row.")
+        if leading := list(dict.fromkeys(name for name in model.lagged_edges_["source"] if name not in model.graph_)):
+            said.append(f"Covariates that lead a node, and are not drawn: {_listed(leading)}.")
+    if getattr(model, "n_factors", None):
+        count = model.factors_.shape[1]
+        given = f"The edges are those given {count} hidden factor{'s' * (count != 1)}."
+        said.append(given if count else "No hidden factor was found.")
     for name in (name for name, reason in schema.ignored.items() if reason == SUBJECTS):
         said.append(f"Rows with the same {name} belong to one subject, and the tests allow for that.")
     if (repeats := getattr(model, "repeats", "auto")) != "auto":

@@ -85,7 +85,7 @@ def draw_edges(ax: Axes, graph: nx.Graph, positions: Mapping[Hashable, np.ndarra
         [_arc(positions[edge[0]], positions[edge[1]], style.bend) for edge, style in zip(edges, styles, strict=True)],
         colors=to_rgba_array([style.colour for style in styles], alpha=opacity),
         linewidths=(0.5 + (1.9 if np.ptp(weights) else 0.9) * strength) * scale,
-        linestyles=[_linestyle(style) for style in styles],
+        linestyles=[linestyle(style) for style in styles],
         zorder=1,
     )
     ax.add_collection(lines)
@@ -98,13 +98,13 @@ def edge_key(kinds: Collection[str]) -> list[tuple[Artist, str]]:
 
 def _sample(style: EdgeStyle) -> Line2D:
     if not style.bend:
-        return Line2D([], [], color=style.colour, linestyle=_linestyle(style), linewidth=1.6)
+        return Line2D([], [], color=style.colour, linestyle=linestyle(style), linewidth=1.6)
     arc = Path(_arc(np.array([-1, -0.2]), np.array([1, -0.2]), 1.5 * style.bend))
     look: dict[str, Any] = {"markersize": 17, "markerfacecolor": "none", "markeredgewidth": 1.6}
     return Line2D([], [], color=style.colour, linestyle="", marker=arc, **look)
 
 
-def _linestyle(style: EdgeStyle) -> Any:
+def linestyle(style: EdgeStyle) -> Any:
     return (0, style.dashes) if style.dashes else "-"
 
 

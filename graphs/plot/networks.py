@@ -12,8 +12,9 @@ from scipy.spatial import KDTree
 
 from graphs._checks import RandomState
 from graphs.inputs import GraphLike, labels_for
+from graphs.plot._arrows import arrow_key, draw_arrows, leads_of
 from graphs.plot._canvas import INK, LITERAL, add_key, axes, colour_nodes, width_in_points
-from graphs.plot._edges import draw_edges, edge_key, kinds_to_explain, with_kinds
+from graphs.plot._edges import EDGE_STYLES, draw_edges, edge_key, kinds_to_explain, with_kinds
 from graphs.plot._names import node_labels
 from graphs.plot.positions import joined_clusters, layout
 
@@ -38,7 +39,7 @@ def network(
     Nodes are coloured by `labels`, such as known sectors, or else by cluster. Labels never move a node, so the picture
     shows how well the graph agrees with them. `clusters` and `positions` replace `graphs.cluster` and `layout`.
     By default a small graph shows every name that fits and a large one names each cluster's best connected node;
-    `names=True` shows all and `names=False` none.
+    `names=True` shows all and `names=False` none. A model's lead-lag edges are arrows.
     """
     drawn = with_kinds(graph)
     nodes = list(drawn)
@@ -46,7 +47,7 @@ def network(
         raise ValueError("The graph has no nodes to draw.")
     groups = labels_for(nodes, joined_clusters(graph, random_state) if clusters is None else clusters)
     colours, key = colour_nodes(groups if labels is None else labels_for(nodes, labels), are_clusters=labels is None)
-    positions = layout(drawn, groups) if positions is None else positions
+    positions = layout(graph, groups) if positions is None else positions
     if missing := [node for node in nodes if node not in positions]:
         raise ValueError(f"positions has no entry for the node {missing[0]!r}.")
     points = np.array([positions[node] for node in nodes], dtype=float)
@@ -61,9 +62,11 @@ def network(
     spacing = np.median(KDTree(points).query(points, k=2)[0][:, 1]) / extent * width_in_points(ax)
     diameter = float(np.clip(spacing * (0.35 if is_small else 0.55), 1.5, 13))
     draw_edges(ax, drawn, dict(zip(nodes, points, strict=True)), max(diameter / 13, 0.3))
+    draw_arrows(ax, leads := leads_of(graph), dict(zip(nodes, points, strict=True)), diameter)
     ax.scatter(points[:, 0], points[:, 1], diameter**2, colours, edgecolors="white", linewidths=diameter / 14, zorder=2)
     if legend:
-        add_key(ax, key, edge_key(kinds_to_explain(drawn)))
+        kinds = {*kinds_to_explain(drawn), *leads["kind"]}
+        add_key(ax, key, edge_key([kind for kind in EDGE_STYLES if kind in kinds]) + arrow_key(leads))
 
     if names is not False:
         order = np.argsort([-drawn.degree(node) for node in nodes], kind="stable")
@@ -72,6 +75,7 @@ def network(
             order = order[~ranked.duplicated() & ranked.duplicated(keep=False)][:_MOST_CLUSTERS_NAMED]
         short = node_labels(nodes)
         named = {index: short[index] for index in order}
+        drawn.add_edges_from(zip(leads["source"], leads["target"], strict=True))
         neighbours = nx.to_scipy_sparse_array(drawn, weight=None, format="lil").rows
         _write_names(ax, named, points, neighbours, diameter, keep_all=bool(names), may_cover_nodes=not is_small)
     return ax

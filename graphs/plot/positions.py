@@ -14,6 +14,7 @@ from scipy.spatial.distance import cdist
 from graphs._checks import RandomState
 from graphs.clustering import cluster
 from graphs.inputs import GraphLike, as_adjacency, labels_for
+from graphs.plot._arrows import leads_of
 
 # Lengths are in units of the room that one node needs.
 _MOST_NODES_FREE = 120
@@ -38,6 +39,10 @@ def layout(graph: GraphLike, clusters: Any = None, *, random_state: RandomState 
     clusters = joined_clusters(graph, random_state) if clusters is None else clusters
     groups = pd.factorize(labels_for(adjacency.nodes, clusters), use_na_sentinel=False)[0]
     weights = abs(adjacency.weights)
+    if len(leads := leads_of(graph)):
+        weights = weights.maximum(
+            as_adjacency(leads[["source", "target", "weight"]]).reordered(adjacency.nodes).weights
+        )
     points = _free(weights, groups) if len(groups) <= _MOST_NODES_FREE else _in_discs(weights, groups)
     points -= (points.min(axis=0) + points.max(axis=0)) / 2
     return dict(zip(adjacency.nodes, points / (np.abs(points).max() or 1.0), strict=True))

@@ -161,3 +161,14 @@ def test_long_names_that_are_alike_get_different_labels(draw, ax):
     draw(nx.path_graph(names), names, ax=ax)
     for texts in (ax.get_legend().get_texts(), ax.texts or ax.get_yticklabels()):
         assert len({text.get_text() for text in texts}) == 4
+
+
+def test_leads_between_nodes_are_arrows(model, ax):
+    model.lagged_edges_ = pd.DataFrame(
+        {"source": ["f", "covariate"], "target": "_e", "lag": 1, "weight": 0.3, "sign": 0}
+    )
+    [arrow] = graphs.plot.network(model, ax=ax).patches
+    ax.figure.draw_without_rendering()
+    head, target = arrow.get_path().vertices[-3], ax.collections[-1].get_offsets()[4]
+    assert np.linalg.norm(head - target) < 0.15
+    assert [text.get_text() for text in ax.get_legend().get_texts()][-3:] == ["negative", "curved", "leads"]

@@ -70,3 +70,22 @@ def test_subjects_are_held_fixed_and_named():
     assert np.isnan(relation.held.expected).all()
     assert relations.of("x", "height").held is None
     assert "same patient belong to one subject" in methods(model)[-1]
+
+
+def test_hidden_factors_are_held_fixed_written_and_drawn(run, tmp_path):
+    rng = np.random.default_rng(0)
+    own = rng.normal(size=(1500, 20))
+    own[:, 1] = 0.8 * own[:, 1] - 0.6 * own[:, 0]
+    table = pd.DataFrame(own + 1.5 * rng.normal(size=(1500, 1))).add_prefix("v")
+    table.to_csv(tmp_path / "table.csv", index=False)
+    run("fit", tmp_path / "table.csv", "-m", "gaussian", "--factors", 1, "--out", tmp_path)
+    model = expx.load(tmp_path / "model.npz")
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "factors.csv", index_col="node"), model.factors_)
+    assert "given 1 hidden factor." in (tmp_path / "report.html").read_text("utf-8")
+    relations = Relations(model, table)
+    relation = relations.of("v0", "v1")
+    assert slope(relations, relation, relation.plain.observed) > 0.3
+    assert slope(relations, relation, relation.held.observed) < -0.3
+    ax = expx.plot.factors(model)
+    named = model.factors_.loc[[label.get_text() for label in ax.get_yticklabels()]]
+    np.testing.assert_array_equal(ax.images[0].get_array(), named)

@@ -204,6 +204,24 @@ def test_a_model_from_an_older_file_has_a_report(visit, tmp_path):
     assert not re.search("undefined|NaN|null|95%", page.inner_text("main"))
 
 
+def test_leads_are_arrows_with_a_table_and_a_shape(visit, run, tmp_path):
+    a, b, c = np.random.default_rng(0).normal(size=(3, 1000))
+    days = pd.date_range("2020-01-01", periods=1000)
+    table = pd.DataFrame({"day": days, "a": a, "b": 0.5 * b + np.roll(a, 1) ** 2, "c": c + a})
+    table[::-1].to_csv(tmp_path / "table.csv", index=False)
+    run("fit", tmp_path / "table.csv", "--lags", 1, "--out", tmp_path)
+    page, leads = visit(tmp_path / "report.html"), pd.read_csv(tmp_path / "lagged_edges.csv")
+    assert [row[:3] for row in cells(page, "#leads")] == leads.iloc[:, :3].astype(str).to_numpy().tolist()
+    assert len(cells(page, "#edges")) == len(pd.read_csv(tmp_path / "edges.csv"))
+    assert len(ElementTree.parse(saved(page, "#save-svg")).findall("{*}polygon")) == len(leads) + 1
+    page.mouse.click(*edge_spot(page, "a", "b"))
+    assert texts(page, "#detail .title")[:2] == ["a, 1 row earlier", "b"]
+    x, y = drawn_curve(page, ".expected")
+    assert np.median(abs(y - x**2)) < 0.25
+    heights = page.eval_on_selector_all("#detail .observed", "all => all.map(dot => dot.cy.baseVal.value)")
+    assert np.ptp(heights) > 80  # The table's rows were put in the order of their days.
+
+
 def test_statistics_are_upright_and_named(visit, fitted):
     page = visit(fitted / "report.html")
     page.fill("#search", "x")

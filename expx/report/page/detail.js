@@ -43,14 +43,18 @@ function introduction() {
   ];
 }
 
-const axesOf = ({ chart: [sourceRunsAcross], source, target }) => (sourceRunsAcross ? [source, target] : [target, source]);
+function axesOf({ chart: [sourceRunsAcross], source, target, lag }) {
+  if (lag) return [{ ...source, label: `${source.label}, ${counted(lag, "row")} earlier` }, target];
+  return sourceRunsAcross ? [source, target] : [target, source];
+}
 
 function aboutNode(node) {
-  const facts = [node.group, node.cluster === null ? "in no cluster" : `cluster ${node.cluster}`, counted(node.links.length, "edge")];
-  if (node.links.length) facts.push(`strength ${number(node.strength)}`);
+  const facts = [node.group, node.cluster === null ? "in no cluster" : `cluster ${node.cluster}`, counted(node.degree, "edge")];
+  if (node.degree) facts.push(`strength ${number(node.strength)}`);
   if (node.predictability !== null) facts.push(`predictability ${number(node.predictability)}`);
+  facts.push(...data.factors.map((factor, at) => `factor ${at + 1}: ${number(node[factor])}`));
   const neighbours = node.links.map(([other, edge]) => element("tr", {},
-    element("td", {}, nameButton(other)),
+    element("td", {}, !edge.lag ? "" : edge.source === node ? "leads " : "follows ", nameButton(other), edge.lag ? ` by ${edge.lag}` : ""),
     element("td", { className: "whole" }, number(edge.weight)),
     element("td", { className: "whole" }, shapeButton(edge))));
   const hasCurves = node.chart?.curves.length > 0;
@@ -68,17 +72,22 @@ function aboutEdge(edge) {
   if (edge.monotone != null) facts.push(`${percent(edge.monotone)} monotone`);
   if (edge.q_value !== null) facts.push(`q-value ${chance(edge.q_value)}`);
   return [
-    panelHeading(nameButton(edge.source), " – ", nameButton(edge.target)),
+    panelHeading(nameButton(edge.source), edge.lag ? " → " : " – ", nameButton(edge.target)),
     paragraph(sample(edge.kind), facts.join(", "), edge.required ? ". It was required, not chosen." : "."),
     edge.contrast ? paragraph(`The sign is that of ${edge.contrast}.`) : "",
     ...(edge.chart ? edgeViews(edge) : [paragraph("To stay small, this page leaves out the shapes of its weakest edges. expx.plot.edge draws any.")]),
   ];
 }
 
+function heldFixed({ lag }) {
+  const others = lag ? ["its own past", "its other leads"] : [data.lags && "the past", data.factors.length && "the factors", "the other neighbours"];
+  return new Intl.ListFormat("en-GB").format([data.has_subjects && "the subject", ...others].filter(Boolean));
+}
+
 function edgeViews(edge) {
   const [[, plain, held], [across, up]] = [edge.chart, axesOf(edge)];
   const figures = [edgeFigure(edge, across, up, plain, "As in the table")];
-  if (held) figures.push(edgeFigure(edge, across, up, held, `With the ${data.has_subjects ? "subject and " : ""}other neighbours held fixed`));
+  if (held) figures.push(edgeFigure(edge, across, up, held, `With ${heldFixed(edge)} held fixed`));
   const has = (mark) => figures[0].querySelector(mark);
   const average = up.chart.kind === "binary" ? "share, between the two levels" : "average";
   const key = [

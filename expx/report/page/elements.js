@@ -23,6 +23,8 @@ const records = (fields) => Object.values(fields)[0].map(
   (_, at) => Object.fromEntries(Object.entries(fields).map(([name, values]) => [name, values[at]])),
 );
 
+const KINDS = [...Object.keys(data.styles), "leads"];
+const isOfKind = (edge, kind) => (kind === "leads" ? edge.lag > 0 : edge.kind === kind);
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const dot = (colour) => element("span", { className: "dot", style: `background: ${colour}` });
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -2,13 +2,13 @@
 const nodes = records(data.nodes).map((node) => ({ ...node, links: [] }));
 const edges = records(data.edges).map((edge) => {
   const [source, target] = [nodes[edge.source], nodes[edge.target]];
-  return { ...edge, source, target, name: `${source.name} – ${target.name}` };
+  return { ...edge, source, target, name: `${source.name} ${edge.lag ? "→" : "–"} ${target.name}` };
 });
 for (const edge of edges) {
   edge.source.links.push([edge.target, edge]);
   edge.target.links.push([edge.source, edge]);
 }
-for (const node of nodes) node.degree = node.links.length;
+for (const node of nodes) node.degree = node.links.filter(([, edge]) => !edge.lag).length;
 const network = new Network(find("canvas"), nodes, edges, describe);
 let wanted = () => true;
 
@@ -27,21 +27,22 @@ const signColumn = (cell) => (
   { ...textColumn("Sign", "kind", cell), look: "whole", saved: { sign: (edge) => edge.sign, kind: (edge) => edge.kind } }
 );
 
-function edgeTable() {
+function edgeTable(section, belongs) {
   const bounds = { lower: (edge) => edge.lower, upper: (edge) => edge.upper };
   const columns = [
     nameColumn("Source", (edge) => edge.source),
     nameColumn("Target", (edge) => edge.target),
+    ...(section === "#leads" ? [numberColumn("Lag", "lag", String)] : []),
     numberColumn("Weight", "weight"),
     { ...numberColumn("95% interval", "lower"), cell: interval, saved: bounds },
     signColumn(shapeButton),
     numberColumn("Monotone", "monotone", percent),
     numberColumn("q-value", "q_value", chance),
     textColumn("Contrast", "contrast"),
-    ...(edges.some((edge) => edge.required) ? [numberColumn("Required", "required", (is) => (is ? "yes" : ""))] : []),
+    ...(edges.some((edge) => belongs(edge) && edge.required) ? [numberColumn("Required", "required", (is) => (is ? "yes" : ""))] : []),
   ];
-  const items = () => network.shown.filter((edge) => wanted(edge.source.name) || wanted(edge.target.name));
-  return new Table("#edges", { pageSize: 20, all: edges, items, columns, onChoice: choose, sortedBy: "Weight" });
+  const items = () => network.shown.filter(belongs).filter((edge) => wanted(edge.source.name) || wanted(edge.target.name));
+  return new Table(section, { pageSize: 20, all: edges.filter(belongs), items, columns, onChoice: choose, sortedBy: "Weight" });
 }
 
 function nodeTable() {
@@ -52,6 +53,7 @@ function nodeTable() {
     numberColumn("Strength", "strength"),
     numberColumn("Expected influence", "expected_influence"),
     numberColumn("Predictability", "predictability"),
+    ...data.factors.map((factor, at) => numberColumn(`Factor ${at + 1}`, factor)),
   ];
   const items = () => nodes.filter((node) => wanted(node.name));
   return new Table("#nodes", { pageSize: 20, all: nodes, items, columns, onChoice: choose, sortedBy: "Strength" });
@@ -59,7 +61,7 @@ function nodeTable() {
 
 function clusterList() {
   const members = new Map();
-  for (const node of edges.length ? network.byDegree : []) {
+  for (const node of nodes.some((node) => node.degree) ? network.byDegree : []) {
     if (!members.has(node.cluster)) members.set(node.cluster, []);
     members.get(node.cluster).push(node);
   }
@@ -95,7 +97,8 @@ function columnTable() {
   return new Table("#columns", { pageSize: 30, all, items: () => all.filter(({ column }) => wanted(column)), columns });
 }
 
-const lists = [edgeTable(), nodeTable(), clusterList(), statisticsList(), columnTable()];
+const lists = [edgeTable("#edges", (edge) => !edge.lag), nodeTable(), clusterList(), statisticsList(), columnTable()];
+if (data.lags) lists.push(edgeTable("#leads", (edge) => edge.lag));
 const sections = [...document.querySelectorAll("section")];
 
 // Lists change in length, and the section that is being read must stay in view.
@@ -125,14 +128,14 @@ function search(longer = false) {
 }
 
 function filter() {
-  const [kinds, weakest] = [[...document.querySelectorAll("#kinds :checked")].map((box) => box.value), +find("#weakest").value];
+  const [hidden, weakest] = [[...document.querySelectorAll("#kinds input:not(:checked)")].map((box) => box.value), +find("#weakest").value];
   find("#threshold output").textContent = weakest.toFixed(2);
-  network.update({ shown: edges.filter((edge) => kinds.includes(edge.kind) && edge.weight >= weakest) });
+  network.update({ shown: edges.filter((edge) => !hidden.some((kind) => isOfKind(edge, kind)) && edge.weight >= weakest) });
   for (const list of lists) list.fill();
 }
 
-for (const kind of Object.keys(data.styles)) {
-  const count = edges.filter((edge) => edge.kind === kind).length;
+for (const kind of KINDS) {
+  const count = edges.filter((edge) => isOfKind(edge, kind)).length;
   const box = element("input", { type: "checkbox", checked: true, value: kind, onchange: filter });
   if (count) find("#kinds").append(element("label", {}, box, sample(kind), `${kind} (${count.toLocaleString("en")})`));
 }

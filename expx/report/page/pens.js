@@ -41,6 +41,13 @@ class CanvasPen {
     pen.fill();
   }
 
+  polygon(corners, colour, opacity) {
+    const pen = Object.assign(this.context, { fillStyle: colour, globalAlpha: opacity });
+    pen.beginPath();
+    for (const corner of corners) pen.lineTo(...corner);
+    pen.fill();
+  }
+
   // (x, y) is the left end of the baseline.
   text(words, x, y, size) {
     const pen = Object.assign(this.context, { font: `${size}px ${FONT}`, globalAlpha: 1, lineWidth: 3.5 });
@@ -70,6 +77,10 @@ class SvgPen {
     this.svg.append(drawing("circle", { cx, cy, r, fill, "fill-opacity": opacity }));
   }
 
+  polygon(corners, fill, opacity) {
+    this.svg.append(drawing("polygon", { points: corners.flat().map((at) => at.toFixed(1)), fill, "fill-opacity": opacity }));
+  }
+
   // A patch behind the words, since editors of SVG differ in how they draw an outline.
   text(words, x, y, size) {
     const patch = { x: x - 1, y: y - 0.85 * size, width: textWidth(words, size) + 2, height: 1.1 * size, rx: 3 };
@@ -78,7 +89,19 @@ class SvgPen {
   }
 }
 
+// A line that ends in a head of some `size`, whose tip stops `gap` short of `to`.
+function drawArrow(pen, from, to, style, width, opacity, size, gap) {
+  const [x, y] = control(from, to, style.bend);
+  const angle = Math.atan2(to[1] - y, to[0] - x);
+  const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
+  const at = (back, aside) => [to[0] - (gap + back) * cos - aside * sin, to[1] - (gap + back) * sin + aside * cos];
+  pen.line(from, at(size, 0), style, width, opacity);
+  pen.polygon([at(0, 0), at(size, 0.42 * size), at(size, -0.42 * size)], style.colour, opacity);
+}
+
+// `kind` is one of the styles, or "leads".
 function drawSample(pen, kind, x, y) {
+  if (kind === "leads") return drawArrow(pen, [x, y], [x + 24, y], data.styles.positive, 2, 1, 10, 0);
   const style = data.styles[kind];
   const level = style.bend ? y + 2.5 : y;
   pen.line([x, level], [x + 24, level], { ...style, bend: 1.7 * style.bend }, 2, 1);

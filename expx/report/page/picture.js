@@ -18,9 +18,16 @@ class Picture {
     return [this.width / 2 + (node.x - view.x) * this.scale, this.height / 2 - 8 - (node.y - view.y) * this.scale];
   }
 
+  // An arrow stands a little to one side, more for a longer lag, so that it hides no other line of its pair.
+  ends(edge) {
+    const [from, to] = [this.place(edge.source), this.place(edge.target)];
+    const aside = (0.6 * this.radius * edge.lag) / (Math.hypot(to[0] - from[0], to[1] - from[1]) || 1);
+    return [from, to].map(([x, y]) => [x + aside * (to[1] - from[1]), y - aside * (to[0] - from[0])]);
+  }
+
   // The point at a share `t` of the way along an edge.
   along(edge, t) {
-    const [from, to] = [this.place(edge.source), this.place(edge.target)];
+    const [from, to] = this.ends(edge);
     const middle = control(from, to, data.styles[edge.kind].bend);
     return [0, 1].map((axis) => (1 - t) ** 2 * from[axis] + 2 * t * (1 - t) * middle[axis] + t ** 2 * to[axis]);
   }
@@ -35,7 +42,7 @@ class Picture {
   // Where edges cross, the one that is easier to see is more likely to be meant.
   edgeAt(x, y, edges, slack) {
     return nearest(edges, slack + 3, (edge) => {
-      const [[fromX, fromY], [toX, toY]] = [this.place(edge.source), this.place(edge.target)];
+      const [[fromX, fromY], [toX, toY]] = this.ends(edge);
       const t = ((x - fromX) * (toX - fromX) + (y - fromY) * (toY - fromY)) / ((toX - fromX) ** 2 + (toY - fromY) ** 2);
       const [left, top] = this.along(edge, clamp(t, 0, 1));
       return Math.hypot(left - x, top - y) + 3 * (1 - edge.strength);
@@ -67,7 +74,9 @@ class Picture {
 
   drawEdge(pen, edge, extra, opacity) {
     const width = (0.7 + 2.5 * edge.strength) * Math.max(0.45, this.radius / 8) + extra;
-    pen.line(this.place(edge.source), this.place(edge.target), data.styles[edge.kind], width, opacity);
+    const stroke = [...this.ends(edge), data.styles[edge.kind], width, opacity];
+    if (edge.lag) drawArrow(pen, ...stroke, this.radius + 2 * width, this.radius);
+    else pen.line(...stroke);
   }
 
   // Earlier nodes have first claim on the room. Among crowded nodes, names keep apart so as to hide few of them.

@@ -28,7 +28,7 @@ function nodeKey() {
 // The network as it is now zoomed and filtered, in a frame that does not depend on the window, beside its key.
 function drawPlate(network, newPen) {
   const { shown, edges } = network;
-  const kinds = Object.keys(data.styles).filter((kind) => shown.some((edge) => edge.kind === kind));
+  const kinds = KINDS.filter((kind) => shown.some((edge) => isOfKind(edge, kind)));
   const rows = [
     ...nodeKey().map(([name, colour]) => [name, (pen, x, y) => pen.disc([x + 12, y], 5, colour, 1)]),
     ...kinds.map((kind) => [kind, (pen, x, y) => drawSample(pen, kind, x, y)]),
