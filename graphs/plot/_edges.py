@@ -29,6 +29,7 @@ EDGE_STYLES = {
     "curved": EdgeStyle("#8a3ffc", bend=0.13),
     "categorical": EdgeStyle("#00887a", dashes=(1.0, 1.6)),
 }
+HIGHLIGHT = "#ffd23f"
 _MOST_INK = 250
 _ARC_POINTS = 13
 
@@ -60,26 +61,28 @@ def kinds_to_explain(graph: nx.Graph) -> list[str]:
     return [kind for kind in EDGE_STYLES if kind in present and is_signed]
 
 
-def prominence(weights: np.ndarray, n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
+def prominence(weights: np.ndarray, n_nodes: int, full: float | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Each edge's strength from 0 to 1, which sets its width, and its opacity.
 
     The more edges there are, in all and for each node, the fainter are the weak ones, or they would hide the strong.
     """
     if not len(weights):
         return np.empty(0), np.empty(0)
-    strength = np.minimum(weights / (np.quantile(weights, 0.92) or 1.0), 1)
+    strength = np.minimum(weights / (full or np.quantile(weights, 0.92) or 1.0), 1)
     faintest = np.clip(min(6 / np.sqrt(len(weights)), max(12, n_nodes / 2) / len(weights)), 0.07, 0.55)
     opacity = faintest + (0.9 - faintest) * strength**1.7
     return strength, opacity * min(1.0, np.sqrt(_MOST_INK / opacity.sum()))
 
 
-def draw_edges(ax: Axes, graph: nx.Graph, positions: Mapping[Hashable, np.ndarray], scale: float) -> None:
+def draw_edges(
+    ax: Axes, graph: nx.Graph, positions: Mapping[Hashable, np.ndarray], scale: float, full: float | None
+) -> None:
     """Draw the edges of a graph from `with_kinds`, the strongest on top. `scale` multiplies their widths."""
     edges = sorted(graph.edges(data=True), key=lambda edge: abs(edge[2]["weight"]))
     if not edges:
         return
     weights = np.array([abs(values["weight"]) for *_, values in edges])
-    strength, opacity = prominence(weights, len(graph))
+    strength, opacity = prominence(weights, len(graph), full)
     styles = [EDGE_STYLES[values["kind"]] for *_, values in edges]
     lines = LineCollection(
         [_arc(positions[edge[0]], positions[edge[1]], style.bend) for edge, style in zip(edges, styles, strict=True)],
@@ -89,6 +92,8 @@ def draw_edges(ax: Axes, graph: nx.Graph, positions: Mapping[Hashable, np.ndarra
         zorder=1,
     )
     ax.add_collection(lines)
+    if marked := [path for path, edge in zip(lines.get_segments(), edges, strict=True) if edge[2].get("highlight")]:
+        ax.add_collection(LineCollection(marked, colors=HIGHLIGHT, linewidths=8, capstyle="round", zorder=0.5))
 
 
 def edge_key(kinds: Collection[str]) -> list[tuple[Artist, str]]:

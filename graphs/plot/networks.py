@@ -1,6 +1,6 @@
 """The picture of a network."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 import networkx as nx
@@ -29,7 +29,8 @@ def network(
     *,
     clusters: Any = None,
     positions: Mapping[Hashable, Any] | None = None,
-    names: bool | None = None,
+    names: bool | Collection[Hashable] | None = None,
+    full_weight: float | None = None,
     legend: bool = True,
     ax: Axes | None = None,
     random_state: RandomState = 0,
@@ -39,7 +40,9 @@ def network(
     Nodes are coloured by `labels`, such as known sectors, or else by cluster. Labels never move a node, so the picture
     shows how well the graph agrees with them. `clusters` and `positions` replace `graphs.cluster` and `layout`.
     By default a small graph shows every name that fits and a large one names each cluster's best connected node;
-    `names=True` shows all and `names=False` none. A model's lead-lag edges are arrows.
+    `names=True` shows all and `names=False` none, and a list shows those. Edges of `full_weight` or more are the
+    heaviest, which lets pictures share a scale. Those of a networkx graph with the attribute `highlight` get a halo.
+    A model's lead-lag edges are arrows.
     """
     drawn = with_kinds(graph)
     nodes = list(drawn)
@@ -61,7 +64,7 @@ def network(
     ax.set_axis_off()
     spacing = np.median(KDTree(points).query(points, k=2)[0][:, 1]) / extent * width_in_points(ax)
     diameter = float(np.clip(spacing * (0.35 if is_small else 0.55), 1.5, 13))
-    draw_edges(ax, drawn, dict(zip(nodes, points, strict=True)), max(diameter / 13, 0.3))
+    draw_edges(ax, drawn, dict(zip(nodes, points, strict=True)), max(diameter / 13, 0.3), full_weight)
     draw_arrows(ax, leads := leads_of(graph), dict(zip(nodes, points, strict=True)), diameter)
     ax.scatter(points[:, 0], points[:, 1], diameter**2, colours, edgecolors="white", linewidths=diameter / 14, zorder=2)
     if legend:
@@ -70,14 +73,16 @@ def network(
 
     if names is not False:
         order = np.argsort([-drawn.degree(node) for node in nodes], kind="stable")
-        if not (names or is_small):
+        if isinstance(names, Collection):
+            order = order[[nodes[index] in names for index in order]]
+        elif not (names or is_small):
             ranked = groups.iloc[order]
             order = order[~ranked.duplicated() & ranked.duplicated(keep=False)][:_MOST_CLUSTERS_NAMED]
         short = node_labels(nodes)
         named = {index: short[index] for index in order}
         drawn.add_edges_from(zip(leads["source"], leads["target"], strict=True))
         neighbours = nx.to_scipy_sparse_array(drawn, weight=None, format="lil").rows
-        _write_names(ax, named, points, neighbours, diameter, keep_all=bool(names), may_cover_nodes=not is_small)
+        _write_names(ax, named, points, neighbours, diameter, keep_all=names is True, may_cover_nodes=not is_small)
     return ax
 
 
