@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from expx import plot as plot
     from expx import report as report
+    from expx.changes.differences import differences as differences
+    from expx.changes.windows import rolling as rolling
     from expx.comparison import compare as compare
     from expx.estimators.baselines import Gaussian as Gaussian
     from expx.estimators.baselines import GraphicalLasso as GraphicalLasso
@@ -25,9 +27,11 @@ _HOMES = {
     "NodewiseExpxorcist": "estimators.nodewise",
     **dict.fromkeys(["Gaussian", "GraphicalLasso", "Ising", "Nonparanormal", "Poisson"], "estimators.baselines"),
     "compare": "comparison",
+    "differences": "changes.differences",
     "load": "estimators.storage",
     "nodewise_path": "published.path",
     "roc_study": "study",
+    "rolling": "changes.windows",
     "simulate": "simulation",
 }
 _MODULES = ("data", "io", "plot", "report")

@@ -21,6 +21,7 @@ STEPS = [
     "expx.selection",
     "expx.series expx.published expx.density expx.simulation",
     "expx.estimators expx.comparison",
+    "expx.changes",
     "expx.shapes expx.plot expx.report expx.study",
     "expx.cli expx.__main__",
 ]

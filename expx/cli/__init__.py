@@ -4,6 +4,7 @@ import click
 
 from expx.cli.compare import compare
 from expx.cli.console import Program
+from expx.cli.diff import diff
 from expx.cli.fit import demo, fit
 from expx.cli.query import sample, score
 from expx.cli.roc import roc
@@ -11,7 +12,7 @@ from expx.cli.roc import roc
 
 @click.group(
     cls=Program,
-    commands=[fit, demo, sample, score, compare, roc],
+    commands=[fit, diff, demo, sample, score, compare, roc],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
 )
 @click.version_option(package_name="expxorcist")

@@ -10,7 +10,7 @@ from expx.cli import options, tables
 from expx.cli.console import counted, interruptibly, one_line, warnings_so_far
 from expx.cli.labels import node_groups, read_labels
 from expx.cli.models import MODEL_FILE, MODELS, configure, model_options, new_estimator
-from expx.cli.outputs import new_figure, results_folder
+from expx.cli.outputs import new_figure, one_font_warning, results_folder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -204,12 +204,9 @@ def _draw(model: Any, path: Path, look: dict[str, Any]) -> None:
     from graphs.plot import network
 
     figure = new_figure(8.5, 6.5) if len(model.graph_) <= 20 else new_figure(11, 9)
-    with warnings.catch_warnings(record=True) as caught:
+    with one_font_warning(MISSING_LETTERS):
         network(model, ax=figure.add_subplot(), **look)
         figure.savefig(path, dpi=PRINT_DOTS_PER_INCH)
-    for message in (str(warning.message) for warning in caught):
-        # Matplotlib warns of each letter by itself, which would bury the summary.
-        warnings.warn(MISSING_LETTERS if message.startswith("Glyph") else message, stacklevel=1)
 
 
 def _heading(model: Any, frame: "pd.DataFrame") -> str:

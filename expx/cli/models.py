@@ -59,19 +59,11 @@ kind = click.option(
     metavar="COLUMN=KIND",
     help="Declare a column continuous, zero_inflated, binary, ordinal, count or categorical. Repeatable.",
 )
+fdr = click.option("--fdr", type=float, metavar="RATE", help="The false discovery rate to aim for. Default: 0.1.")
 max_time = click.option("--max-time", type=float, metavar="SECONDS", help="red: a limit on the time spent training.")
 
 # None of these has a default here: the estimator's own applies.
-model_options = together(
-    click.option("--selection", type=click.Choice(["fdr", "cv", "ebic", "stability"]), help="Default: fdr."),
-    click.option("--fdr", type=float, metavar="RATE", help="The false discovery rate to aim for. Default: 0.1."),
-    click.option("--min-weight", type=float, metavar="WEIGHT", help="Keep only edges shown to be stronger than this."),
-    click.option("--alpha", type=float, help="Select the edges at this penalty instead."),
-    click.option("--n-edges", type=click.IntRange(min=0), metavar="N", help="Select the N best edges instead."),
-    click.option("--cv", type=click.IntRange(min=2), metavar="FOLDS", help="Select by cross-validation instead."),
-    click.option("--rule", type=click.Choice(["or", "and"]), help="Need an edge from either end, or from both."),
-    _pairs("--require", "required", "Two columns that must be joined."),
-    _pairs("--forbid", "forbidden", "Two columns that must not be joined."),
+row_options = together(
     click.option(
         "--covariate", "covariates", multiple=True, metavar="COLUMN", help="Adjust every node for this. Repeatable."
     ),
@@ -92,6 +84,18 @@ model_options = together(
         type=click.Choice(["auto", "count", "ignore"]),
         help="Whether repeated rows and whole weights are evidence. Default: where rows can be equal by chance.",
     ),
+)
+model_options = together(
+    click.option("--selection", type=click.Choice(["fdr", "cv", "ebic", "stability"]), help="Default: fdr."),
+    fdr,
+    click.option("--min-weight", type=float, metavar="WEIGHT", help="Keep only edges shown to be stronger than this."),
+    click.option("--alpha", type=float, help="Select the edges at this penalty instead."),
+    click.option("--n-edges", type=click.IntRange(min=0), metavar="N", help="Select the N best edges instead."),
+    click.option("--cv", type=click.IntRange(min=2), metavar="FOLDS", help="Select by cross-validation instead."),
+    click.option("--rule", type=click.Choice(["or", "and"]), help="Need an edge from either end, or from both."),
+    _pairs("--require", "required", "Two columns that must be joined."),
+    _pairs("--forbid", "forbidden", "Two columns that must not be joined."),
+    row_options,
     click.option("--n-basis", type=COUNT, metavar="N", help="nodewise: the number of cosines."),
     click.option("--base-measure", type=click.Choice(["uniform", "gaussian", "laplace"]), help="nodewise: its base."),
     click.option("--domain", type=float, nargs=2, metavar="LOW HIGH", help="nodewise: one range for all columns."),

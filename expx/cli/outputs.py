@@ -4,6 +4,7 @@ import shutil
 import signal
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -70,6 +71,15 @@ def new_figure(width: float = 7.0, height: float = 4.0) -> "Figure":
     from matplotlib.figure import Figure
 
     return FigureCanvasAgg(Figure((width, height), DOTS_PER_INCH, layout="constrained")).figure
+
+
+@contextmanager
+def one_font_warning(instead: str) -> Iterator[None]:
+    """Matplotlib warns of each missing letter by itself, which would bury the summary."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for message in (str(warning.message) for warning in caught):
+        warnings.warn(instead if message.startswith("Glyph") else message, stacklevel=1)
 
 
 def as_text(frame: "pd.DataFrame", digits: int = 3) -> str:

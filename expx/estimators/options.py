@@ -63,7 +63,7 @@ def named_columns(*options: Any) -> set[str]:
     return {option for option in options if isinstance(option, str)}.union(*nested)
 
 
-def _named_pairs(schema: Schema, option: str, pairs: Iterable[Any] | None) -> np.ndarray:
+def named_pairs(schema: Schema, option: str, pairs: Iterable[Any] | None) -> np.ndarray:
     found = []
     for pair in () if pairs is None else pairs:
         if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
@@ -86,7 +86,7 @@ def constraints(
     nodes[[schema.index(name) for name in listed]] = False
     if nodes.sum() < 2:
         raise ValueError(f"The covariates leave {nodes.sum()} feature(s) as nodes, and a graph needs at least 2.")
-    wanted, banned = _named_pairs(schema, "required", required), _named_pairs(schema, "forbidden", forbidden)
+    wanted, banned = named_pairs(schema, "required", required), named_pairs(schema, "forbidden", forbidden)
     for s, t in wanted[among(wanted, banned) | ~varies[wanted].all(1)]:
         reason = "is both required and forbidden" if varies[s] and varies[t] else "is required, but one is constant"
         raise ValueError(f"The edge between {names[s]!r} and {names[t]!r} {reason}.")

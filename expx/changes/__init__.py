@@ -1,0 +1,1 @@
+"""How a graph differs between groups of rows, and how it moves through time."""

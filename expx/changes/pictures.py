@@ -1,0 +1,85 @@
+"""Pictures of groups' graphs side by side, and of edge weights through time."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from graphs.inputs import labels_for
+from graphs.plot import layout, network, palette
+from graphs.plot._canvas import INK, LITERAL, add_key, add_legend, axes, colour_nodes
+from graphs.plot._edges import EDGE_STYLES, HIGHLIGHT, edge_key, kinds_to_explain, with_kinds
+from graphs.plot._names import short_names
+from graphs.plot.colours import NEUTRAL
+from graphs.plot.positions import joined_clusters
+
+PANELS_ACROSS = 3
+PANEL_INCHES = 6.0
+MOST_NODES_NAMED = 120
+FULL_SHARE = 0.7  # Of the largest weight: heavier edges are drawn no wider.
+EDGES_SHOWN = 6
+
+
+def draw_groups(graphs: Mapping[Any, nx.Graph], sizes: pd.Series, labels: Any, figure: Figure | None) -> Figure:
+    """A panel for each graph, on one layout and one scale of widths."""
+    across = min(len(graphs), PANELS_ACROSS) if len(graphs) != 4 else 2
+    down = -(-len(graphs) // across)
+    if figure is None:
+        import matplotlib.pyplot as plt
+
+        figure = plt.figure(layout="constrained")
+    figure.set_size_inches(PANEL_INCHES * across + 1.5, PANEL_INCHES * down)
+    union = next(iter(graphs.values())).copy()
+    for one, other, values in union.edges(data=True):
+        values["weight"] = max(graph[one][other]["weight"] for graph in graphs.values())
+    clusters = joined_clusters(union)
+    positions, marked = layout(union, clusters), [edge[:2] for edge in union.edges(data="highlight") if edge[2]]
+    named = None if len(union) <= MOST_NODES_NAMED or not marked else list(dict.fromkeys(sum(marked, ())))
+    full = max((weight for *_, weight in union.edges(data="weight")), default=1.0) * FULL_SHARE
+    look: dict[str, Any] = {"clusters": clusters, "positions": positions, "names": named, "full_weight": full}
+    panels = [figure.add_subplot(down, across, at + 1) for at in range(len(graphs))]
+    for ax, label, size in zip(panels, short_names(graphs), sizes, strict=True):
+        ax.set_axis_off()
+        ax.set_title(f"{label} ({size:,} rows)", color=INK, **LITERAL)
+    kinds = {kind for graph in graphs.values() for kind in kinds_to_explain(with_kinds(graph))}
+    key = {} if labels is None else colour_nodes(labels_for(list(union), labels), are_clusters=False)[1]
+    mark = Line2D([], [], color=HIGHLIGHT, linewidth=7), "differs" if marked else "differs (none)"
+    add_key(panels[across - 1], key, [*edge_key([kind for kind in EDGE_STYLES if kind in kinds]), mark])
+    figure.draw_without_rendering()  # The size of a panel sets that of its nodes, so all must be settled first.
+    for ax, graph in zip(panels, graphs.values(), strict=True):
+        network(graph, labels, legend=False, ax=ax, **look)
+    return figure
+
+
+def rolling(weights: pd.DataFrame, edges: Iterable[Any] | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw the result of `expx.rolling`: the pairs in `edges`, or else the six that move most, and the mean of all."""
+    if weights.empty:
+        raise ValueError("There are no edges to draw.")
+    ends = weights["end"].drop_duplicates()
+    series = {pair: own.set_index("end")["weight"] for pair, own in weights.groupby(["source", "target"], sort=False)}
+    if edges is None:
+        edges = sorted(series, key=lambda pair: -np.nan_to_num(series[pair].std()))[:EDGES_SHOWN]
+    pairs = [tuple(pair) if tuple(pair) in series else tuple(pair)[::-1] for pair in edges]
+    if unknown := [pair for pair in pairs if pair not in series]:
+        raise ValueError(f"The weights have no edge {unknown[0][::-1]!r}. Name it in the `edges` of expx.rolling.")
+    ax, entries = axes(ax, (9, 4.2)), []
+    ax.axhline(0, color=NEUTRAL, linewidth=0.8)
+    for (source, target), colour in zip(pairs, palette(len(pairs)), strict=True):
+        line = ax.plot(series[source, target], color=colour, marker="." if len(ends) < 15 else "")[0]
+        entries.append((line, " – ".join(short_names([source, target]))))
+    if len(series) > 1:
+        mean = weights["weight"].abs().groupby(weights["end"], sort=False).mean()
+        entries.append((ax.plot(mean, color=INK, linestyle="--")[0], f"mean size of all {len(series):,}"))
+    if ends.dtype.kind == "M":
+        ax.xaxis.set_major_locator(locator := AutoDateLocator())
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    ax.set(xlabel="End of the window", ylabel="Weight")
+    ax.spines[["top", "right"]].set_visible(False)
+    add_legend(ax, entries, loc="center left", bbox_to_anchor=(1, 0.5))
+    return ax
