@@ -38,6 +38,12 @@ def test_graph_recovery(run_example, tmp_path, capsys):
     assert len(list(tmp_path.glob("graph-recovery/*.png"))) == 3
 
 
+def test_survey(run_example, tmp_path):
+    edges = run_example("survey.py")["result"].edges
+    assert edges[["source", "target"]].values.tolist() == [["worry", "sleep"]]
+    assert len(list(tmp_path.glob("survey/*"))) == 5
+
+
 def test_roc_study(run_example, tmp_path):
     run_example("roc_study.py", "--nodes", "9", "--rows", "200", "--replicates", "1")
     results = pd.read_csv(tmp_path / "roc-study" / "results.csv")
