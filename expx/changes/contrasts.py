@@ -58,23 +58,26 @@ class Contrast(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparer:
-    """Each group's `members` among the rows, its effective size, and what `sums` its rows by cluster, if any."""
+    """Each group's `members` among the rows, its effective size, and what `sums` its rows by cluster, if any.
+
+    `counts` holds the independent observations in each cluster, or else in each row, group after group.
+    """
 
     adjustment: Adjustment
     members: list[np.ndarray]
     sizes: np.ndarray
     sums: list[sparse.csr_array] | None
-    batches: np.ndarray
+    counts: np.ndarray
 
     @staticmethod
     def of(adjustment: Adjustment) -> "Comparer":
         sample = adjustment.sample
         members = [np.flatnonzero(sample.groups == group) for group in range(len(sample.sizes))]
         if sample.clusters is None:
-            return Comparer(adjustment, members, sample.sizes, None, np.arange(len(sample.groups)) % BATCHES)
+            return Comparer(adjustment, members, sample.sizes, None, sample.rows.counts[np.concatenate(members)])
         ones = sparse.eye_array(sample.clusters.max() + 1, dtype=np.float32, format="csc")
         sums = [sparse.csr_array(ones[:, sample.clusters[rows]]) for rows in members]
-        return Comparer(adjustment, members, sample.sizes, sums, np.arange(ones.shape[0]) % BATCHES)
+        return Comparer(adjustment, members, sample.sizes, sums, np.ones(ones.shape[0]))
 
     def contrast(self, s: int, t: int) -> Contrast | None:
         """None if some group has too few rows in which both columns are observed."""
@@ -82,14 +85,13 @@ class Comparer:
         split, size = sample.features.sizes[s], sample.features.sizes[s] + sample.features.sizes[t]
         fits, (free, degrees) = [], np.empty((2, len(self.members)))
         for group, rows in enumerate(self.members):
-            own = weights[rows]
+            own, counts = weights[rows], sample.rows.counts[rows]
             seen = own.sum() / sample.rows.weights[rows].sum() * self.sizes[group]
             free[group] = degrees[group] = seen - len(design) + size - 1
             if free[group] < FEWEST_FREE + size:
                 return None
-            fit = partial_correlations(design.take(rows, axis=1), own, split, size)
+            fit = partial_correlations(design.take(rows, axis=1), own, counts, split, size)
             if self.sums is None:
-                counts = sample.rows.counts[rows]
                 influence = fit.influence * np.sqrt(own.sum() ** 2 / (own**2 @ (1 / counts)) / seen / counts, dtype="f")
             else:
                 degrees[group] = max(int(np.count_nonzero(self.sums[group] @ own)) - 1, 1)
@@ -127,10 +129,11 @@ class Comparer:
         differ, pooled = np.full((2, len(VIEWS)), np.nan)
         welch = (1 - shares).sum() ** 2 / ((1 - shares) ** 2 / degrees).sum() if count > 1 else 0.0
         for view, at in enumerate(VIEWS if cells > 1 else VIEWS[:1]):
-            pooled[view] = _wald(values[0, at], influence[0, at], degrees.sum())
-            differ[view] = _wald(values[1:, at], influence[1:, at], welch) if count > 1 else 1.0
+            pooled[view] = _wald(values[0, at], influence[0, at], self.counts, degrees.sum())
+            differ[view] = _wald(values[1:, at], influence[1:, at], self.counts, welch) if count > 1 else 1.0
         pooled[1] = chdtrc(across + down - 1, chdtri(1, max(pooled[1], 1e-300)))  # That direction was fitted to it.
-        batched = np.array([np.bincount(self.batches, row, BATCHES) for row in influence[1:, 1]], np.float32)
+        batches = np.arange(len(self.counts)) % BATCHES
+        batched = np.array([np.bincount(batches, row, BATCHES) for row in influence[1:, 1]], np.float32)
         return Contrast(differ, pooled, matrices, np.mean([fit.axes for fit in fits], axis=0), shares, batched)
 
 
@@ -159,7 +162,7 @@ def _contrasts(shares: np.ndarray) -> np.ndarray:
     return np.asarray(result)
 
 
-def _wald(values: np.ndarray, influence: np.ndarray, clusters: float) -> float:
+def _wald(values: np.ndarray, influence: np.ndarray, counts: np.ndarray, clusters: float) -> float:
     """The p-value of the sum of squared `values`, by Satterthwaite's F. Each column of `influence` is one cluster's.
 
     The covariance is not inverted, because a few dozen clusters cannot tell that of a few dozen correlations.
@@ -171,5 +174,7 @@ def _wald(values: np.ndarray, influence: np.ndarray, clusters: float) -> float:
     )
     trace = parts.sum() + 1e-30
     numerator = max(trace**2 / (np.vdot(covariance, covariance) + 1e-60), 1.0)
-    denominator = min(2 * trace**2 / max(parts @ parts - trace**2 / len(parts), 1e-60), clusters * numerator)
+    denominator = min(
+        2 * trace**2 / max(parts @ (parts / counts) - trace**2 / counts.sum(), 1e-60), clusters * numerator
+    )
     return float(fdtrc(numerator, max(denominator, 1.0), values @ values / trace))

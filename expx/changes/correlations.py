@@ -21,8 +21,13 @@ class Correlations(NamedTuple):
     influence: np.ndarray
 
 
-def partial_correlations(design: np.ndarray, weights: np.ndarray, split: int, size: int) -> Correlations:
-    """Those of the last `size` rows of `design`, of which `split` are one end's, given the rest. It is overwritten."""
+def partial_correlations(
+    design: np.ndarray, weights: np.ndarray, counts: np.ndarray, split: int, size: int
+) -> Correlations:
+    """Those of the last `size` rows of `design`, of which `split` are one end's, given the rest. It is overwritten.
+
+    Each of its columns stands for `counts` observations.
+    """
     shares, given, other = (weights / weights.sum()).astype(np.float32), len(design) - size, size - split
     design -= (design @ shares)[:, None]
     design *= np.sqrt(shares)
@@ -40,7 +45,7 @@ def partial_correlations(design: np.ndarray, weights: np.ndarray, split: int, si
     mixing[:given, :given], mixing[given:, :given], mixing[given:, given:] = basis, -axes @ slopes @ basis, axes
     white = mixing @ design
     # The regression has shrunk the residuals of rows with high leverage (MacKinnon and White's HC2).
-    leverage = np.einsum("ai,ai->i", white[:given], white[:given]) + shares
+    leverage = (np.einsum("ai,ai->i", white[:given], white[:given]) + shares) / counts.astype(np.float32)
     residuals = white[given:] / np.sqrt(np.sqrt(1 - np.minimum(leverage, LARGEST_LEVERAGE)))
     a, b = residuals[:split], residuals[split:]
     # A row also moves the whitening, and Cholesky's factor passes that on only to the later statistics.

@@ -8,11 +8,12 @@ from scipy.special import chdtrc, chdtri
 from expx.changes.adjustment import Adjustment
 from expx.changes.contrasts import Comparer, Contrast
 from expx.edge_tests.discovery import benjamini_hochberg, weighted_bonferroni
+from expx.edge_tests.procedure import REFERENCE_RATE
 from expx.workers import Workers
 
 VIEW_SHARES = np.array([0.4, 0.4, 0.2])  # Of a pair's error rate: the scores, the pooled direction, the whole.
 TIER_SHARES = np.array([0.5, 0.25, 0.25])  # Of all of it: edges of the pooled rows, their near misses, other pairs.
-REFERENCE_RATE = 0.1
+MISJUDGED = 0.1  # The share by which all pairs' variances may be off together. A sum of many would feel that.
 
 
 class Decisions(NamedTuple):
@@ -60,5 +61,5 @@ def _combined(contrasts: list[Contrast]) -> float:
     total = chdtri(degrees, np.maximum(leading, 1e-300)).sum()
     influence = np.concatenate([each.influence for each in contrasts], dtype=float)
     influence /= np.linalg.norm(influence, axis=1, keepdims=True) + 1e-30
-    scale = max(np.sum((influence.T @ influence) ** 2) / len(influence), 1.0)
+    scale = max(np.sum((influence.T @ influence) ** 2) / len(influence), 1.0) + len(influence) * MISJUDGED**2 / 2
     return float(chdtrc(len(influence) / scale, total / scale))

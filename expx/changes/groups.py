@@ -26,6 +26,7 @@ class Groups(NamedTuple):
 
 def find_groups(frame: pd.DataFrame, by: Any) -> Groups:
     """The groups that `by` stands for: see `expx.differences`."""
+    by = by[0] if isinstance(by, list) and len(by) == 1 else by
     is_one = isinstance(by, tuple) or np.ndim(by) == 0
     names = {str(name): name for name in frame.columns}
     if is_one and (text := str(plain_name(by))) in names:

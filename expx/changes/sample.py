@@ -9,13 +9,13 @@ from sklearn.utils import check_random_state
 
 from expx.changes.groups import Groups, require_rows
 from expx.changes.margins import normal_scores, shared_statistics
-from expx.data import Schema, require_memory
-from expx.data.dates import row_times
+from expx.data import Schema, Table, require_memory
+from expx.data.dates import is_monotone, row_times
 from expx.data.messages import listing, warn
 from expx.data.redundancy import find_derived
 from expx.data.tallies import find_tallies
 from expx.estimators.options import check_choice, constraints, named_columns
-from expx.intake import weighted_table
+from expx.intake import SUBJECTS, weighted_table
 from expx.rows import REPEATS, Rows, describe_rows, find_subjects
 from expx.rows.subjects import FEWEST_SUBJECTS
 from expx.selection.design import block_penalty
@@ -71,18 +71,13 @@ def grouped_sample(frame: pd.DataFrame, groups: Groups, options: Options, worker
     require_memory(BYTES_PER_CELL * frame.size, f"Comparing {len(frame):,} rows of {frame.shape[1]:,} columns")
     named = named_columns(options.kinds, options.covariates, [groups.column])
     name, subjects = find_subjects(frame, options.subjects, named)
-    aside = {
-        column: why for column, why in ((name, "the subjects"), (groups.column, "the groups")) if column is not None
-    }
+    aside = {column: why for column, why in ((name, SUBJECTS), (groups.column, "the groups")) if column is not None}
     table, weights = weighted_table(frame, options.sample_weight, workers, kinds=options.kinds, set_aside=aside)
     nodes, required, _ = constraints(table.schema, None, None, options.covariates)
     weights, codes, times = weights * (groups.codes >= 0), groups.codes.clip(0), row_times(frame)
     require_rows(groups, np.bincount(codes, weights, len(groups.labels)))
 
-    scores = normal_scores(table, weights, codes)
-    scores = replace(
-        scores, values=scores.values + APART * codes[:, None] * (np.array(table.schema.kinds) != "categorical")
-    )
+    scores = _for_describing(table, weights, codes)
     rows = describe_rows(scores, weights, times, _series(codes, times, subjects), options.repeats)
     require_rows(groups, _sizes(rows, codes[rows.index], len(groups.labels)))
     used, codes = replace(table, values=rows.take(table.values)), codes[rows.index]
@@ -96,10 +91,22 @@ def grouped_sample(frame: pd.DataFrame, groups: Groups, options: Options, worker
         where = "some group" if name is None else "some group, or within subjects"
         warn(f"These columns do not vary within {where}, so their edges are not compared: {listing(names)}.")
     flat[list(find_derived(used, ~nodes))] = True
+    if np.count_nonzero(nodes & ~flat) < 2:
+        raise ValueError("There is no edge to compare: fewer than two columns vary, and are no copies, in every group.")
     penalty = replace(block_penalty(features.sizes), required=required).without(flat)
     ticks = rows.index if times is None else times[rows.index]
     clusters = _clusters(rows, codes, ticks, None if subjects is None else subjects[rows.index])
     return GroupedSample(table.schema, nodes, features, penalty, rows, codes, clusters, coarsening)
+
+
+def _for_describing(table: Table, weights: np.ndarray, groups: np.ndarray) -> Table:
+    """The table without the groups' marginals, which would pass for memory. A column that it is sorted by stays so."""
+    values = normal_scores(table, weights, groups).values
+    values += APART * groups[:, None] * (np.array(table.schema.kinds) != "categorical")
+    for s, x in enumerate(table.values.T):
+        if is_monotone(x):
+            values[:, s] = x
+    return replace(table, values=values)
 
 
 def _sizes(rows: Rows, groups: np.ndarray, count: int = 0) -> np.ndarray:

@@ -27,7 +27,7 @@ from expx.workers import Workers, single_threaded_blas
 STEPS_PER_WINDOW = 10
 MOST_PERIODS = 4
 ROWS_PER_PERIOD = 150
-FEWEST_OBSERVED = 0.5  # The share of a window's rows in which a pair must be observed.
+FEWEST_OBSERVED = 10
 
 
 def rolling(
@@ -75,7 +75,7 @@ def rolling(
         def follow(_: None, pair: tuple[int, int]) -> np.ndarray:
             design, weights = adjustment.design(*pair)
             axes = contrasts[pair].along(False, sample.are_ordered(*pair))[1]
-            return windows.correlations(design, weights, axes, sample.rows.weights)
+            return windows.correlations(design, weights, axes)
 
         weights = np.array(workers.map(follow, None, pairs, "Following edges")).reshape(len(pairs), len(ends))
     names, (s, t) = pd.Index(sample.schema.names, tupleize_cols=False), np.array(pairs, int).reshape(-1, 2).T
@@ -158,8 +158,8 @@ class _Windows:
         np.cumsum(pieces, axis=0, dtype=float, out=running[1:])
         return np.asarray(running[self.limits[1]] - running[self.limits[0]])
 
-    def correlations(self, design: np.ndarray, weights: np.ndarray, axes: np.ndarray, full: np.ndarray) -> np.ndarray:
-        """The partial correlation of the last variables' two `axes` in each window; NaN where many rows are missing.
+    def correlations(self, design: np.ndarray, weights: np.ndarray, axes: np.ndarray) -> np.ndarray:
+        """The partial correlation of the last variables' two `axes` in each window; NaN where too few rows have both.
 
         Each window has its own regression, drawn toward that of all rows by one made-up row for each regressor.
         """
@@ -171,11 +171,11 @@ class _Windows:
         variables = np.vstack([np.ones(len(shares)), white, ends - ((ends * shares) @ white.T) @ white])
         pieces = (variables * np.sqrt(weights)).T.astype(np.float32)[self.rows] * self.is_used[..., None]
         moments = self._sums(pieces.mT @ pieces)
-        seen, all_rows = moments[:, 0, 0], self._sums((full[self.rows] * self.is_used).sum(1))
+        seen = moments[:, 0, 0]
         prior = np.diag(np.append(RIDGE, np.full(given, given)))
         left = moments[:, -2:, -2:] - moments[:, -2:, :-2] @ np.linalg.solve(
             moments[:, :-2, :-2] + prior, moments[:, :-2, -2:]
         )
         variances = left[:, [0, 1], [0, 1]]
-        is_known = (seen > FEWEST_OBSERVED * all_rows) & (variances > RIDGE * seen[:, None]).all(1)
+        is_known = (seen >= FEWEST_OBSERVED) & (variances > RIDGE * seen[:, None]).all(1)
         return np.where(is_known, left[:, 0, 1] / np.sqrt(np.maximum(variances.prod(1), 1e-300)), np.nan)

@@ -27,13 +27,8 @@ SHARED_OPTIONS = ("fdr", "covariates", "kinds", "subjects", "repeats", "random_s
 @options.out_folder("expx-diff")
 @fdr
 @row_options
-@click.option("--weights", metavar="COLUMN", help="The column that holds row weights.")
-@click.option(
-    "--labels",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="A table of column names and their groups, by which to colour the picture.",
-)
+@options.weights
+@options.labels
 @click.option("--pictures/--no-pictures", default=True, help="Whether to write differences.png.")
 @options.together(options.seed, options.jobs)
 @tables.table
@@ -59,9 +54,7 @@ def diff(
     with results_folder(out, FILES, [*source.paths, *([labels.expanduser()] if labels else [])]) as staging:
         frame, row_weights = source.read(weights)
         groups = None if labels is None else read_labels(labels, frame.columns)
-        result = interruptibly(
-            expx.differences, frame, list(by) if len(by) > 1 else by[0], sample_weight=row_weights, **shared
-        )
+        result = interruptibly(expx.differences, frame, list(by), sample_weight=row_weights, **shared)
         write_csv(result.edges, staging / FILES[0])
         write_csv(result.all_edges, staging / FILES[1])
         if pictures:

@@ -36,14 +36,9 @@ DEMO_GRID, DEMO_ROWS = (4, 5), 1000
 @options.out_folder("expx-fit")
 @click.option("--model", "-m", type=click.Choice(list(MODELS)), default="expxorcist", help="What to fit.")
 @model_options
-@click.option("--weights", metavar="COLUMN", help="The column that holds row weights.")
+@options.weights
 @click.option("--n-clusters", type=options.COUNT, metavar="N", help="The number of clusters; found if not given.")
-@click.option(
-    "--labels",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="A table of column names and their groups, by which to colour the pictures.",
-)
+@options.labels
 @click.option("--pictures/--no-pictures", default=True, help="Whether to write graph.png and report.html.")
 @options.together(options.seed, options.jobs, options.device, options.scheduler)
 @tables.table

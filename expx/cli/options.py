@@ -45,6 +45,13 @@ def out_folder(default: str | None) -> Decorator:
 out_file = click.option(
     "--out", "-o", type=click.Path(path_type=Path), metavar="FILE", help="The CSV file to write; else standard output."
 )
+weights = click.option("--weights", metavar="COLUMN", help="The column that holds row weights.")
+labels = click.option(
+    "--labels",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="A table of column names and their groups, by which to colour the pictures.",
+)
 seed = click.option(
     "--seed", "random_state", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="The random seed."
 )

@@ -29,8 +29,9 @@ class Weights(NamedTuple):
     def of(tester: Tester, pairs: np.ndarray) -> "Weights":
         effects, features = tester.effects(pairs), tester.features
         weight, degrees = effects.effect.clip(1e-12, 1.0), np.maximum(features.sizes[pairs].sum(1) - 1.0, 1.0)
-        if features.learned is not None and len(pairs):
-            degrees += np.maximum(features.learned.optimism[WHOLE][tuple(pairs.T)], 0)
+        if features.learned is not None and features.dictionary is not None and len(pairs):
+            most = np.maximum((features.dictionary.prior > 0).sum(1)[pairs].sum(1) - 1, degrees)
+            degrees = np.clip(degrees + features.learned.optimism[WHOLE][tuple(pairs.T)], degrees, most)
         error = np.sqrt(effects.variance) / (1 - np.minimum(weight, LARGEST) ** 2)
         # A pair of which nothing is left, given the others, has no variance because it has no evidence.
         error = np.where((error > 1e-9) | (weight >= LARGEST), np.maximum(error, 1e-9), np.inf)

@@ -120,6 +120,23 @@ def test_dates_labels_and_weights_say_the_same_as_a_column():
         np.testing.assert_allclose(result.edges.filter(like="weight"), expected.edges.filter(like="weight"), atol=1e-3)
 
 
+def test_a_table_of_frequencies_says_what_its_rows_would():
+    rng = np.random.default_rng(10)
+    table = stacked(a=chain(rng, 400, 3, 1) > 0, b=chain(rng, 400, 3, 1, links={2: np.zeros_like}) > 0)
+    counts = table.value_counts().reset_index()
+    weights = counts.pop("count")
+    short, long = expx.differences(counts, "group", sample_weight=weights), expx.differences(table, "group")
+    assert (1, 2) in pairs(short.edges) == pairs(long.edges)
+    assert np.log(short.p_value) == pytest.approx(np.log(long.p_value), rel=0.1)
+
+
+@pytest.mark.parametrize("keys", [[2], ["group", 2]])
+def test_sorting_by_a_column_hides_none_of_its_edges(keys):
+    rng = np.random.default_rng(11)
+    table = stacked(a=chain(rng, 400), b=chain(rng, 400, links={3: np.zeros_like}) + 1).sort_values(keys)
+    assert pairs(expx.differences(table, "group", fdr=0.01).edges) == {(2, 3)}
+
+
 def test_a_covariate_is_held_fixed_and_is_no_node():
     rng = np.random.default_rng(6)
     age, (x, y) = rng.standard_normal(1000), rng.standard_normal((2, 1000))
@@ -158,6 +175,6 @@ def test_bad_groups_are_refused(by, cause):
 def test_a_rows_influence_is_the_slope_of_the_correlations_in_its_weight():
     rng = np.random.default_rng(9)
     design, weights = (rng.normal(size=(7, 7)) @ rng.standard_normal((7, 3000))).astype(np.float32), np.ones(3000)
-    influence = partial_correlations(design.copy(), weights, 2, 5).influence[:, 0]
-    more, less = (partial_correlations(design.copy(), np.r_[w, weights[1:]], 2, 5).matrix for w in (2.0, 0.0))
+    influence = partial_correlations(design.copy(), weights, weights, 2, 5).influence[:, 0]
+    more, less = (partial_correlations(design.copy(), np.r_[w, weights[1:]], weights, 2, 5).matrix for w in (2.0, 0.0))
     np.testing.assert_allclose(influence, (more - less).ravel() / 2, atol=0.02 * np.abs(influence).max())
