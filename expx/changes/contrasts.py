@@ -83,7 +83,7 @@ class Comparer:
         """None if some group has too few rows in which both columns are observed."""
         sample, (design, weights) = self.adjustment.sample, self.adjustment.design(s, t)
         split, size = sample.features.sizes[s], sample.features.sizes[s] + sample.features.sizes[t]
-        fits, (free, degrees) = [], np.empty((2, len(self.members)))
+        fits, unclustered, (free, degrees) = [], [], np.empty((2, len(self.members)))
         for group, rows in enumerate(self.members):
             own, counts = weights[rows], sample.rows.counts[rows]
             seen = own.sum() / sample.rows.weights[rows].sum() * self.sizes[group]
@@ -91,17 +91,20 @@ class Comparer:
             if free[group] < FEWEST_FREE + size:
                 return None
             fit = partial_correlations(design.take(rows, axis=1), own, counts, split, size)
-            if self.sums is None:
-                influence = fit.influence * np.sqrt(own.sum() ** 2 / (own**2 @ (1 / counts)) / seen / counts, dtype="f")
-            else:
+            by_rows = fit.influence * np.sqrt(own.sum() ** 2 / (own**2 @ (1 / counts)) / seen / counts, dtype="f")
+            influence = by_rows
+            if self.sums is not None:
                 degrees[group] = max(int(np.count_nonzero(self.sums[group] @ own)) - 1, 1)
                 influence = (self.sums[group] @ fit.influence.T).T * float(1 + 1 / degrees[group]) ** 0.5
             fits.append(fit._replace(influence=influence))
-        return self._tested(fits, free, degrees, sample.coarsening[s], sample.coarsening[t])
+            unclustered.append(by_rows @ by_rows.T)
+        return self._tested(fits, np.array(unclustered), free, degrees, sample.coarsening[s], sample.coarsening[t])
 
     def _tested(
-        self, fits: list[Correlations], free: np.ndarray, degrees: np.ndarray, of_s: np.ndarray, of_t: np.ndarray
-    ) -> Contrast:
+        self, fits: list[Correlations], unclustered: np.ndarray, free: np.ndarray, degrees: np.ndarray,
+        of_s: np.ndarray, of_t: np.ndarray,
+    ) -> Contrast:  # fmt: skip
+        """Each group has `free` rows and `degrees` clusters to spare, and the ends' coarsening `of_s` and `of_t`."""
         matrices = np.array([fit.matrix for fit in fits])
         count, (across, down), cells = len(fits), matrices.shape[1:], matrices[0].size
         shares = 1 / np.maximum([np.vdot(fit.influence, fit.influence) for fit in fits], cells / free / 2)
@@ -115,10 +118,12 @@ class Comparer:
         influences = [views.astype(np.float32) @ fit.influence for fit in fits]
         variances = np.array([np.vecdot(own, own) for own in influences], float) + 1e-30
         slopes = 1 / (1 - estimates**2)  # Of Fisher's transform.
-        # A group that happens to lack the rare rows would show too little variance, so none counts less than all do.
-        by_row = variances * slopes**2 * free[:, None]
+        # Chance can make a variance too small, if clusters are few or a group lacks the rare rows. So none counts for
+        # less than its rows show by themselves, or than all groups do.
+        by_row = np.maximum(variances, np.vecdot(views @ unclustered, views)) * slopes**2 * free[:, None]
         allowed = np.maximum(by_row, degrees @ by_row / degrees.sum()) / free[:, None]
         coarsened = (of_s @ mean + mean @ of_t.mT).reshape(count, cells) @ views.T
+        # Ranks and ties move a correlation a little without any change in the edge.
         allowed += (RANK_NOISE * _exposure(mean, left, right) / free[:, None] + count * coarsened**2) * slopes**2
         mixes, emphasis = _contrasts(shares), np.append([1.0, 1.0], prior)
         values = mixes @ np.arctanh(estimates) * emphasis

@@ -115,6 +115,8 @@ def differences(
         }
     )
     edges = edges.iloc[np.lexsort([-np.ptp(weights, axis=1), edges["q_value"]])].reset_index(drop=True)
-    sizes = pd.Series(np.bincount(groups.codes[groups.codes >= 0]), groups.labels, name="rows")
+    sizes = pd.Series(
+        np.bincount(groups.codes[groups.codes >= 0]), pd.Index(groups.labels, name=groups.column), name="rows"
+    )
     differing = edges[edges["differs"]].drop(columns="differs")
     return Differences(differing, found.p_value, edges, sizes, names[sample.nodes].tolist())

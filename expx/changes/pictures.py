@@ -43,10 +43,11 @@ def draw_groups(graphs: Mapping[Any, nx.Graph], sizes: pd.Series, labels: Any, f
     named = None if len(union) <= MOST_NODES_NAMED or not marked else list(dict.fromkeys(sum(marked, ())))
     full = max((weight for *_, weight in union.edges(data="weight")), default=1.0) * FULL_SHARE
     look: dict[str, Any] = {"clusters": clusters, "positions": positions, "names": named, "full_weight": full}
+    prefix = "" if sizes.index.name is None else f"{short_names([sizes.index.name])[0]}: "
     panels = [figure.add_subplot(down, across, at + 1) for at in range(len(graphs))]
     for ax, label, size in zip(panels, short_names(graphs), sizes, strict=True):
         ax.set_axis_off()
-        ax.set_title(f"{label} ({size:,} rows)", color=INK, **LITERAL)
+        ax.set_title(f"{prefix}{label} ({size:,} rows)", color=INK, **LITERAL)
     kinds = {kind for graph in graphs.values() for kind in kinds_to_explain(with_kinds(graph))}
     key = {} if labels is None else colour_nodes(labels_for(list(union), labels), are_clusters=False)[1]
     mark = Line2D([], [], color=HIGHLIGHT, linewidth=7), "differs" if marked else "differs (none)"
@@ -73,7 +74,7 @@ def rolling(weights: pd.DataFrame, edges: Iterable[Any] | None = None, *, ax: Ax
     for (source, target), colour in zip(pairs, palette(len(pairs)), strict=True):
         line = ax.plot(series[source, target], color=colour, marker="." if len(ends) < 15 else "")[0]
         entries.append((line, " – ".join(short_names([source, target]))))
-    if len(series) > 1:
+    if len(series) > len(pairs):
         mean = weights["weight"].abs().groupby(weights["end"], sort=False).mean()
         entries.append((ax.plot(mean, color=INK, linestyle="--")[0], f"mean size of all {len(series):,}"))
     if ends.dtype.kind == "M":
