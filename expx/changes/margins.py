@@ -35,9 +35,10 @@ def normal_scores(
         for s in ordered:
             seen = rows[~np.isnan(values[rows, s])]
             level = np.unique(values[seen, s], return_inverse=True)[1]
+            if random is not None and level.max(initial=0) + 1 < len(seen):
+                level[np.lexsort([random.random(len(seen)), level])] = np.arange(len(seen))
             mass = np.bincount(level, weights[seen])
-            within = 0.5 if random is None or len(mass) == len(seen) else random.uniform(1e-3, 1 - 1e-3, len(seen))
-            values[seen, s] = ndtri((np.cumsum(mass)[level] - within * mass[level]) / mass.sum())
+            values[seen, s] = ndtri((np.cumsum(mass) - mass / 2) / mass.sum())[level]
     return replace(table, values=values)
 
 

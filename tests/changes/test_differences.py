@@ -125,7 +125,8 @@ def test_a_table_of_frequencies_says_what_its_rows_would():
     table = stacked(a=chain(rng, 400, 3, 1) > 0, b=chain(rng, 400, 3, 1, links={2: np.zeros_like}) > 0)
     counts = table.value_counts().reset_index()
     weights = counts.pop("count")
-    short, long = expx.differences(counts, "group", sample_weight=weights), expx.differences(table, "group")
+    short = expx.differences(counts, "group", sample_weight=weights, random_state=0)
+    long = expx.differences(table, "group", random_state=0)
     assert (1, 2) in pairs(short.edges) == pairs(long.edges)
     assert np.log(short.p_value) == pytest.approx(np.log(long.p_value), rel=0.1)
 
