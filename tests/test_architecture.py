@@ -22,7 +22,7 @@ STEPS = [
     "expx.series expx.published expx.density expx.simulation",
     "expx.estimators expx.comparison",
     "expx.changes",
-    "expx.shapes expx.plot expx.report expx.study",
+    "expx.plot expx.report expx.study",
     "expx.cli expx.__main__",
 ]
 RANK = {name: rank for rank, step in enumerate(STEPS) for name in step.split()}

@@ -104,6 +104,6 @@ def price_notices(frame: pd.DataFrame, schema: Schema, values: np.ndarray) -> li
     if prices := find_prices(values):
         return [
             f"These columns look like prices, not returns: {listing((schema.names[at] for at in prices), limit=5)}. "
-            f"Each row is close to the one before, which makes unrelated columns look dependent. {_TO_RETURNS}"
+            f"Each row is close to the one before, so their levels make a poor graph and no density. {_TO_RETURNS}"
         ]
     return []

@@ -6,7 +6,7 @@ from scipy.linalg import cho_solve, lapack
 from expx.data.messages import listing, warn
 from expx.data.table import Table
 
-LEFT_OVER = 2e-4  # The share of its variance that rounding may leave unexplained.
+LEFT_OVER = 4e-5  # The share of its variance that rounding may leave unexplained.
 MOST_COLUMNS = 600
 MOST_ROWS = 2000
 SPARE_ROWS = 20

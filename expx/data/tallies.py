@@ -14,5 +14,6 @@ def find_tallies(values: np.ndarray) -> np.ndarray | None:
     if counts.mean() < NEARLY_ALL:
         return None
     sample = np.nan_to_num(sample[:, counts])
-    unbounded = (sample.max(0) > LONGEST_SCALE) & (((sample - sample.mean(0)) ** 3).mean(0) > sample.std(0) ** 3)
+    shares = sample / np.maximum(sample.max(0), 1)
+    unbounded = (sample.max(0) > LONGEST_SCALE) & (((shares - shares.mean(0)) ** 3).mean(0) > shares.std(0) ** 3)
     return counts if unbounded.mean() >= 0.5 else None

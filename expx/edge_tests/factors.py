@@ -48,7 +48,7 @@ def find_factors(features: Features, gram: np.ndarray, usable: np.ndarray, rows:
         scales.append(
             level * (members @ (level * _typical(gram, members, level, FEWEST_COUNTS, rows)))[features.owners]
         )
-    loadings = np.array([scale for scale in scales if scale.any()], np.float32).reshape(-1, len(gram))
+    loadings = np.array(scales, np.float32)[np.any(scales, axis=1)]
     count, components = len(loadings), _components(gram, live, rows)
     if count:
         cross = loadings @ gram

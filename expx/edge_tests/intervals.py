@@ -14,9 +14,9 @@ FAR = 40.0  # In standard errors. From here on a noncentral χ is normal, and Sc
 
 
 class Weights(NamedTuple):
-    """Each pair's largest partial correlation, and that of its normal scores.
+    """Each pair's effect, and the partial correlation of its normal scores.
 
-    `error` is the standard error of the weight's Fisher transform. The largest correlation is the best of many, so the
+    `error` is the standard error of the weight's Fisher transform. A curved effect is the best of many, so the
     square of that transform over its error is a noncentral χ², with more `degrees` of freedom the more was fitted.
     """
 
@@ -24,6 +24,7 @@ class Weights(NamedTuple):
     monotone: np.ndarray
     error: np.ndarray
     degrees: np.ndarray
+    learned: np.ndarray  # The degrees of freedom that learning spent on the pair.
 
     @staticmethod
     def of(tester: Tester, pairs: np.ndarray) -> "Weights":
@@ -32,10 +33,12 @@ class Weights(NamedTuple):
         if features.learned is not None and features.dictionary is not None and len(pairs):
             most = np.maximum((features.dictionary.prior > 0).sum(1)[pairs].sum(1) - 1, degrees)
             degrees = np.clip(degrees + features.learned.optimism[WHOLE][tuple(pairs.T)], degrees, most)
+        learned = degrees - np.maximum(features.sizes[pairs].sum(1) - 1.0, 1.0)
+        degrees[effects.is_monotone] = 1.0
         error = np.sqrt(effects.variance) / (1 - np.minimum(weight, LARGEST) ** 2)
         # A pair of which nothing is left, given the others, has no variance because it has no evidence.
         error = np.where((error > 1e-9) | (weight >= LARGEST), np.maximum(error, 1e-9), np.inf)
-        return Weights(weight, effects.monotone, error, degrees)
+        return Weights(weight, effects.monotone, error, degrees, learned)
 
     @property
     def z(self) -> np.ndarray:

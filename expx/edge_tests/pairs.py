@@ -60,17 +60,21 @@ class Sample(NamedTuple):
     functions: np.ndarray
     terms: np.ndarray
 
-    def head(self, rows: int) -> "Sample":
-        """Only the first rows count. The kernels read no more of a row of cells than there are weights."""
-        subjects, clusters = (np.append(bounds[bounds < rows], rows) for bounds in (self.subjects, self.clusters))
-        return self._replace(
-            weights=self.weights[:rows], counts=self.counts[:rows], subjects=subjects, clusters=clusters
-        )
+    def thinned(self, step: int) -> "Sample":
+        """Every `step`-th row or, where there are many subjects, subject."""
+        sizes = np.diff(self.subjects)
+        units = np.repeat(np.arange(len(sizes)), sizes) if len(sizes) > 20 * step else np.arange(len(self.weights))
+        kept = np.flatnonzero(units % step == 0)
+        parts = {name: getattr(self, name) for name in ("values", "factors", "past", "observed", "position")}
+        parts = {name: part.take(kept, axis=1) if part.shape[1] else part for name, part in parts.items()}
+        parts |= {name: np.unique(kept.searchsorted(getattr(self, name))) for name in ("subjects", "clusters")}
+        return self._replace(weights=self.weights[kept], counts=self.counts[kept], **parts)
 
 
 class Results(NamedTuple):
     """For each test: the Gaussian χ² of each family, the share of it that the rows bear out, and the degrees of freedom
-    of the last; the largest partial correlation, its variance, and the normal scores' partial correlation."""
+    of the last. The `effect` is a partial correlation, with its `variance`: that of the normal scores, `monotone`,
+    where it `is_monotone`, and else the largest of any two functions."""
 
     ratios: np.ndarray
     borne_out: np.ndarray
@@ -78,11 +82,13 @@ class Results(NamedTuple):
     effect: np.ndarray
     variance: np.ndarray
     monotone: np.ndarray
+    is_monotone: np.ndarray
 
     @staticmethod
     def blank(count: int) -> "Results":
         ratios = np.zeros((count, FAMILIES))
-        return Results(ratios, np.ones_like(ratios), *(np.zeros(count) for _ in range(4)))
+        degrees, effect, variance, monotone = (np.zeros(count) for _ in range(4))
+        return Results(ratios, np.ones_like(ratios), degrees, effect, variance, monotone, np.zeros(count, bool))
 
 
 @kernel
@@ -92,7 +98,10 @@ def test_pairs(
 ) -> None:  # fmt: skip
     """Test each (s, t) given the blanket of s, or `both_blankets`: from the rows, or roughly from the Gram matrix."""
     for e in range(first, last):
-        members = _members(moments, blankets, pairs[e, 0], pairs[e, 1], both_blankets)
+        s, t, starts = pairs[e, 0], pairs[e, 1], moments.starts
+        if starts[s] == starts[s + 1] or starts[t] == starts[t + 1]:  # It varies only in rows of no weight.
+            continue
+        members = _members(moments, blankets, s, t, both_blankets)
         if from_rows:
             _test_rows(moments, sample, blankets, members, not both_blankets, results, e)
         else:
@@ -254,7 +263,8 @@ def _test_rows(
     free, split = size - partial_out(matrix, len(design) - len(own)), moments.starts[s + 1] - moments.starts[s]
     results.degrees[e] = test_residuals(matrix, trend, split, free, results.ratios[e], variates)
     results.monotone[e] = covariance(matrix, variates[2 * MONOTONE], variates[2 * MONOTONE + 1])
-    for family in range(WHOLE if len(own) == 2 or not curved else 0, FAMILIES):
+    to_beat = -1.0
+    for family in range(WHOLE if len(own) == 2 else 0, FAMILIES, 1 if curved else WHOLE):
         correlation = covariance(matrix, variates[2 * family], variates[2 * family + 1])
         evidence = equivalent_square(abs(results.ratios[e, family]), int(results.degrees[e]) if family == WHOLE else 1)
         if curved and len(own) > 2 and family > MONOTONE and evidence < NO_EVIDENCE:
@@ -278,4 +288,8 @@ def _test_rows(
         if inflation > sample.inflation:  # Student's correction allows for a variance that rests on few clusters.
             share = clusters * np.log1p(share * gaussian / clusters) / (gaussian + 1e-30)
         results.borne_out[e, 0 if len(own) == 2 else family : family + 1].fill(share)
-        results.effect[e], results.variance[e] = abs(correlation), variance * inflation / (total**2 * kept * spared)
+        # The best of many directions is the effect only where it beats the normal scores by more than AIC charges.
+        if share * gaussian > to_beat:
+            results.effect[e], results.variance[e] = abs(correlation), variance * inflation / (total**2 * kept * spared)
+            results.is_monotone[e] = family == MONOTONE or len(own) == 2
+            to_beat = share * gaussian + 2.0 * len(own) if correlation else -1.0

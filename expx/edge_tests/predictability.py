@@ -16,7 +16,7 @@ def predictability(tester: Tester, edges: np.ndarray, weights: Weights, fdr: flo
     """
     features, gram, sizes = tester.features, tester.moments.gram, tester.moments.sizes
     starts, ordered, columns = features.starts, features.ordered, len(sizes)
-    learned = weights.degrees - np.maximum(features.sizes[edges].sum(1) - 1, 1)
+    learned = weights.learned
     spent = np.bincount(edges.ravel(), np.repeat(learned + _search_cost(weights, columns, fdr), 2), columns)
     graph = sparse.csr_array((np.ones(len(edges)), tuple(edges.T)), shape=(columns, columns))
     graph, result = sparse.csr_array(graph + graph.T), np.zeros(columns)

@@ -48,7 +48,7 @@ def evaluate_terms(
         for j in chosen:
             needed = max(needed, terms[j, slot])
         functions = np.empty((needed, out.shape[1]), np.float32)
-        interpolate_rows(tables[u], position[u, : len(ones)], ones, functions)
+        interpolate_rows(tables[u], position[u], ones, functions)
         for k in range(len(chosen)):
             if terms[chosen[k], slot]:
                 row, source = out[k], functions[terms[chosen[k], slot] - 1]

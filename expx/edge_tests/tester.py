@@ -1,7 +1,7 @@
 """Tests of any pairs of one table's columns."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.special import chdtrc, ndtr
@@ -20,6 +20,7 @@ from expx.workers import Workers
 ROWS_PER_TASK = 100_000
 IS_SCORE = 0.998
 FIRST_ROWS = 8192
+MOST_ROWS = 100_000
 SETTLED = 1e-20
 POOLED_COLUMNS = 24
 POOLED_CLUSTERS = 400
@@ -84,11 +85,17 @@ class Tester:
         """
         if not from_rows or len(self.sample.weights) < 3 * FIRST_ROWS:
             return self._p_values(pairs, from_rows)
-        # In a tall table the first rows settle most edges, and a p-value from fewer rows errs on the safe side.
-        result = replace(self, sample=self.sample.head(FIRST_ROWS))._p_values(pairs, from_rows)
+        # In a tall table a few rows settle most edges, and a p-value from fewer rows errs on the safe side.
+        few, many = self._thinned
+        result = few._p_values(pairs, from_rows)
         unsettled = ~(result < SETTLED).any(1)
-        result[unsettled] = self._p_values(pairs[unsettled], from_rows)
+        result[unsettled] = many._p_values(pairs[unsettled], from_rows)
         return result
+
+    @cached_property
+    def _thinned(self) -> list["Tester"]:
+        steps = (len(self.sample.weights) // rows | 1 for rows in (FIRST_ROWS, MOST_ROWS))  # Odd, to cut across cycles.
+        return [replace(self, sample=self.sample.thinned(step)) if step > 1 else self for step in steps]
 
     def _p_values(self, pairs: np.ndarray, from_rows: bool) -> np.ndarray:
         results, features = self._run(pairs, from_rows, both_blankets=False), self.features
@@ -104,7 +111,7 @@ class Tester:
         if features.learned is not None:
             z[(features.learned.learned[pairs] == 0).any(1), LEADING] = np.nan
         whole = chdtrc(np.maximum(results.degrees, 1), squares[:, WHOLE])
-        whole[features.sizes[pairs].prod(1) == 1] = np.nan
+        whole[(features.sizes[pairs].prod(1) == 1) & ~np.isnan(z[:, MONOTONE])] = np.nan
         return np.column_stack(
             [ndtr(-z[:, MONOTONE]), ndtr(z[:, MONOTONE]), ndtr(-z[:, LEADING]), ndtr(z[:, LEADING]), whole]
         )

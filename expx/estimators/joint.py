@@ -22,7 +22,7 @@ from expx.workers import Workers, single_threaded_blas
 
 
 class JointEstimator(SeriesMixin, GraphEstimator):
-    """Statistics, then a path of node-wise group lassos, then a selection, then a symmetric refit.
+    """Statistics, then a path of node-wise group lassos, then a selection, then a joint density.
 
     Args:
         selection: "fdr" tests every edge; "cv", "ebic" and "stability" are the alternatives.
@@ -149,7 +149,7 @@ class JointEstimator(SeriesMixin, GraphEstimator):
         return super().conditional_log_density(X)[:, [self.schema_.index(name) for name in self.graph_]]
 
     def path(self, X: Any, alphas: Sequence[float] | np.ndarray | None = None, sample_weight: Any = None) -> Path:
-        """The node-wise solutions at each penalty, with no selection and no refit."""
+        """The node-wise solutions at each penalty, with no selection and no density."""
         with single_threaded_blas():
             design = (prepared := prepare(self, X, sample_weight)).designs[0]
             if design.features.learned is not None:

@@ -36,7 +36,7 @@ def without_covariates(table: Table, weights: np.ndarray, covariates: np.ndarray
     values = table.values.copy(order="F")
     dictionary = build_dictionary(values[:, given], weights, kinds[given].tolist(), workers)
     tables, available = dictionary.tables.transpose(0, 2, 1), (dictionary.prior > 0).sum(1)
-    straight = np.nan_to_num(tamed(values[:, given[~dictionary.unordered]])).T
+    straight = np.nan_to_num(tamed(values[:, given])).T[~dictionary.unordered]
     designs = []
     for curves in (0, CURVES):
         functions = evaluate(

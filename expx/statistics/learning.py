@@ -155,7 +155,7 @@ def _oriented(directions: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
 def _trim_further(tables: np.ndarray, mass: np.ndarray) -> np.ndarray:
     """Clip every statistic but the first, and make them orthonormal again.
 
-    Their tails are the least certain part of them, and would let a few wild rows rule the refit.
+    Their tails are the least certain part of them, and would let a few wild rows rule a test or the density.
     """
     for k in range(1, min(tables.shape[1], MOST_STATISTICS)):
         table = tables[:, k].clip(-FURTHER_LIMIT, FURTHER_LIMIT)

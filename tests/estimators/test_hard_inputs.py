@@ -77,6 +77,11 @@ def test_constant_and_empty_columns_are_isolated_and_change_nothing(kind):
     assert np.isfinite(model.conditional_log_density(padded)[:, :7]).all()
 
 
+def test_a_table_of_constants_has_no_edge():
+    with pytest.warns(DataWarning, match="constant"):
+        assert expx.Expxorcist().fit(np.ones((20, 3))).edges_.empty
+
+
 @every_estimator
 def test_a_column_with_one_event_makes_no_edge(kind):
     table = chain_table(kind).assign(once=np.eye(800)[17])

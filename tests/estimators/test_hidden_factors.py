@@ -45,6 +45,13 @@ def test_covariates_do_not_blur_curved_edges():
     assert graphs.compare(truth, nx.to_numpy_array(model.graph_)).f1 > 0.9
 
 
+def test_a_category_can_be_the_only_covariate():
+    rng = np.random.default_rng(0)
+    group, (x, y, z) = rng.integers(0, 3, 600), rng.normal(size=(3, 600))
+    table = {"x": x + 2 * group, "y": y + x**2 - group, "z": z + (group == 1), "group": np.array(list("abc"))[group]}
+    assert list(expx.Expxorcist(covariates="group").fit(table).graph_.edges) == [("x", "y")]
+
+
 def test_factors_go_with_lags_gaps_categories_and_paths():
     table, truth, _ = driven(made.lattice)
     rng = np.random.default_rng(1)

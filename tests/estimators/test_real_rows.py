@@ -90,6 +90,15 @@ def test_an_interaction_of_shared_neighbours_makes_no_edge_in_a_tall_table():
     assert found >= links("ac", "ad", "bc", "bd") and frozenset("cd") not in found
 
 
+@pytest.mark.parametrize("subjects", [None, 3])
+def test_a_tall_sorted_table_keeps_an_edge_that_only_its_last_rows_show(subjects):
+    x, y, z = np.random.default_rng(0).normal(size=(3, 40_000))
+    table = np.c_[x, y + np.maximum(x - 1, 0), z + 0.04 * x, np.arange(40_000) % 2000][
+        np.argsort(x), : 4 if subjects else 3
+    ]
+    assert made.tally(expx.Expxorcist(subjects=subjects, fdr=0.02).fit(table), {(0, 1), (0, 2)}) == (0, 1)
+
+
 def test_noisy_readings_of_one_slow_series_are_not_joined_to_each_other():
     rng = np.random.default_rng(0)
     source = made.autoregressive(rng, rng.normal(size=4000), 0.95)

@@ -57,12 +57,12 @@ def test_the_notebook_on_real_stocks(tmp_path):
     import nbformat
 
     notebook = nbformat.read(NOTEBOOK, 4)
-    assert not any(cell.get("outputs") for cell in notebook.cells)
+    assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")  # It reads without a run.
     notebook.cells[1].source += "\nMOST_COLUMNS = 60"
     notebook.cells.append(nbformat.v4.new_code_cell("print(summary['adjusted Rand index'].min())"))
     nbclient.execute(notebook, cwd=tmp_path)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert sum("image/png" in output.get("data", {}) for output in outputs) == 3
+    assert sum("image/png" in output.get("data", {}) for output in outputs) >= 4
     assert float(outputs[-1].text) > 0.3
 
 

@@ -127,7 +127,10 @@ def _common_part(sample: np.ndarray, total: float) -> np.ndarray:
     sizes, turns = np.linalg.eigh(directions.T @ correlation @ directions)
     sizes, directions = sizes[::-1][:count], (directions @ turns)[:, ::-1][:, :count]
     kept, noise = _count_factors(sizes, len(sample), total)
-    loadings = scale[:, None] * directions[:, :kept] * np.sqrt((sizes[:kept] - noise).clip(0))
+    # Nyström's form never explains more than there is, however rough the directions are.
+    loadings = (
+        scale[:, None] * (correlation @ directions[:, :kept]) * np.sqrt((sizes[:kept] - noise).clip(0)) / sizes[:kept]
+    )
     return np.asarray(loadings @ loadings.T)
 
 
