@@ -34,7 +34,9 @@ def find_bridges(
     shared = np.flatnonzero(
         (sharers >= max(FEWEST_SHARERS, columns / 3)) & (np.arange(len(sharers)) >= moments.factors.scales)
     )
-    pairs = admissible(_strong_pairs(tester, part, tests)) if count > 1 and tests > 0 and not tester.directed else edges[:0]
+    pairs = (
+        admissible(_strong_pairs(tester, part, tests)) if count > 1 and tests > 0 and not tester.directed else edges[:0]
+    )
     ends = np.sort(part[pairs], axis=1) @ [count, 1]
     order = np.argsort(ends, kind="stable")
     pairs = pairs[np.sort(order[np.arange(len(order)) - np.searchsorted(ends[order], ends[order]) < TRIES])]
