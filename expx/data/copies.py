@@ -1,6 +1,7 @@
 """Columns that are copies of each other, up to a change of units, found without comparing every pair."""
 
 import numpy as np
+import pandas as pd
 
 from expx.data.kinds import Map, column_blocks
 
@@ -59,4 +60,8 @@ def _confirm(values: np.ndarray, candidates: list[int]) -> list[list[int]]:
 def _are_copies(pair: np.ndarray) -> bool:
     first, second = _standardise(pair)
     gap = np.linalg.norm(first - np.sign(first @ second) * second)
-    return bool(gap <= _TOLERANCE) and np.array_equal(*np.isnan(pair))
+    if not (gap <= _TOLERANCE and np.array_equal(*np.isnan(pair))):
+        return False
+    # One wild row makes any two columns that share it look alike, so their ranks must agree too.
+    first, second = _standardise(pd.DataFrame(pair.T).rank().to_numpy().T)
+    return bool(abs(first @ second) > 0.99)

@@ -66,7 +66,7 @@ def _relations(values: np.ndarray, binary: np.ndarray, protected: np.ndarray) ->
         target = members[np.flatnonzero(sizes > 0)[-1]] if is_dummy and sizes.any() else target
         # One wild row makes any two columns that share it look alike, so the usual rows must fit too.
         usual = np.quantile(np.abs(z[:, target] - np.median(z[:, target])), 0.9)
-        fits = np.quantile(np.abs(error - np.median(error)), 0.9) <= 3 * LEFT_OVER**0.5 * usual + 1e-6
+        fits = np.quantile(np.abs(error - np.median(error)), 0.9) <= (3 * LEFT_OVER**0.5 * usual or 1e-6)
         # Many shares of one whole hide little, and none of them is more derived than the others.
         stands_out = is_dummy or len(parts) <= MOST_SHARES or sizes.max() > 2 * np.median(sizes)
         if fits and stands_out and sizes.any() and len(parts) > 1:

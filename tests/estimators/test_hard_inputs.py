@@ -157,6 +157,12 @@ def test_wild_values_neither_make_nor_hide_edges(kind):
     assert edges(make(kind).fit(table)) == CHAIN
 
 
+def test_one_wild_row_does_not_make_all_columns_copies():
+    table = chain_table(expx.Gaussian)
+    table.loc[5] = 1e12
+    assert edges(make(expx.Expxorcist).fit(table)) == CHAIN
+
+
 @pytest.mark.parametrize("kind", CONTINUOUS)
 @pytest.mark.parametrize("seed", range(2))
 def test_order_units_and_workers_change_nothing(kind, seed):
