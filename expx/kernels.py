@@ -50,7 +50,8 @@ class _Compiling(event.Listener):
 
 
 def _is_ours(compiling: event.Event) -> bool:
-    return bool(compiling.data["dispatcher"].py_func.__module__.startswith("expx."))
+    # Generated functions, such as a jitclass's constructor, have no module.
+    return str(compiling.data["dispatcher"].py_func.__module__).startswith("expx.")
 
 
 event.register("numba:compile", _Compiling())

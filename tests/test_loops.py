@@ -40,3 +40,15 @@ def test_a_statistic_interpolates_between_knots_and_keeps_its_atoms_and_gaps(kno
     expected = np.column_stack([np.interp(x, places, column[:knots]) for column in values.T])
     np.testing.assert_allclose(statistic(x), expected, atol=1e-12)
     np.testing.assert_array_equal(statistic([9.0, np.nan, 0.0]), [values[-1], [np.nan] * 3, values[-2]])
+
+
+def test_the_host_program_can_compile_its_own_classes():
+    from numba import float64
+    from numba.experimental import jitclass
+
+    @jitclass([("value", float64)])
+    class Box:
+        def __init__(self, value):
+            self.value = value
+
+    assert Box(2.0).value == 2.0
