@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from expx.estimators.baselines import Nonparanormal as Nonparanormal
     from expx.estimators.baselines import Poisson as Poisson
     from expx.estimators.expxorcist import Expxorcist as Expxorcist
+    from expx.estimators.loading import load as load
     from expx.estimators.nodewise import NodewiseExpxorcist as NodewiseExpxorcist
-    from expx.estimators.storage import load as load
     from expx.published.path import nodewise_path as nodewise_path
     from expx.simulation import simulate as simulate
     from expx.study import roc_study as roc_study
@@ -28,7 +28,7 @@ _HOMES = {
     **dict.fromkeys(["Gaussian", "GraphicalLasso", "Ising", "Nonparanormal", "Poisson"], "estimators.baselines"),
     "compare": "comparison",
     "differences": "changes.differences",
-    "load": "estimators.storage",
+    "load": "estimators.loading",
     "nodewise_path": "published.path",
     "roc_study": "study",
     "rolling": "changes.windows",

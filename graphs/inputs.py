@@ -22,7 +22,7 @@ class Adjacency:
     # A table of edges cannot list the nodes that have none.
     omits_isolated: bool = False
 
-    def reordered(self, nodes: list[Hashable]) -> "Adjacency":
+    def reordered(self, nodes: list[Hashable]) -> Adjacency:
         """The same edges on `nodes`, which include all of ours."""
         position = {node: index for index, node in enumerate(nodes)}
         moved = np.array([position[node] for node in self.nodes], dtype=int)

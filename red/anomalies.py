@@ -29,8 +29,8 @@ def precision_recall(is_anomaly: Any, log_density: Any) -> graphs.PrecisionRecal
 
 
 def plot_precision_recall(
-    is_anomaly: Any, log_density: Any, *, label: str | None = None, ax: "Axes | None" = None
-) -> "Axes":
+    is_anomaly: Any, log_density: Any, *, label: str | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw `precision_recall`. Pass the returned Axes to another call to add a model."""
     from graphs import plot
 

@@ -50,7 +50,7 @@ class Density:
         return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Density":
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Density:
         weights: Weights = {}
         for key, array in arrays.items():
             if key.startswith("weights."):

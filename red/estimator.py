@@ -11,9 +11,10 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from expx.data import Schema, as_table, check_weights, record_features, require_memory, table_shape
+from expx.data import Schema, as_table, check_weights, record_features, table_shape
 from expx.data.messages import listing
 from expx.io import FilePath, load_archive, save_archive
+from expx.runtime.memory import require_memory
 from graphs._checks import RandomState, check_count, draw_seed
 from red.columns import Noise, fit_column
 from red.density import Density

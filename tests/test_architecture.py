@@ -3,18 +3,20 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
+import networkx as nx
 import pytest
 
 ROOT = Path(__file__).parents[1]
 # A step may import only itself and the steps before it.
 STEPS = [
     "graphs",
+    "expx.runtime",
     "expx.data",
     "expx.io",
     "expx.rows",
-    "expx.kernels expx.loops expx.vectors expx.workers expx.cluster expx.devices expx.intake",
     "expx.solver",
     "expx.statistics",
     "expx.edge_tests",
@@ -33,14 +35,37 @@ def step_of(module):
     return ".".join(module.split(".")[: 2 if module.startswith("expx") else 1])
 
 
-def imported_steps(path):
-    modules = []
+def module_of(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def imported_modules(path):
+    """Ours that a file imports anywhere: at its top, within a function, or for its types alone."""
+    names = []
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
-            modules += [alias.name for alias in node.names]
+            names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            modules += [f"{node.module}.{alias.name}" for alias in node.names]
-    return {step_of(module) for module in modules if module.split(".")[0] in ("expx", "red", "graphs")}
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+    return {name if name in MODULES else name.rpartition(".")[0] for name in names} & MODULES.keys()
+
+
+def imported_steps(path):
+    return set(map(step_of, imported_modules(path)))
+
+
+MODULES = {module_of(path): path for path in SOURCES}
+
+
+def test_no_import_cycle():
+    imports = nx.DiGraph({name: imported_modules(path) - {name} for name, path in MODULES.items()})
+    imports.remove_edge("expx.data", "expx.io")  # The documented alias `expx.data.read_table`, resolved on first use.
+    assert [cycle for cycle in nx.strongly_connected_components(imports) if len(cycle) > 1] == []
+
+
+def test_every_module_is_in_a_folder_that_can_be_taken_in_at_a_glance():
+    assert {path.name for path in (ROOT / "expx").glob("*.py")} == {"__init__.py", "__main__.py"}
+    assert max(Counter(path.parent for path in SOURCES if path.name != "__init__.py").values()) <= 13
 
 
 def test_imports_run_one_way():
@@ -48,7 +73,7 @@ def test_imports_run_one_way():
     for path in SOURCES:
         own = step_of(".".join(path.relative_to(ROOT).with_suffix("").parts))
         if own == "red":
-            allowed = {"red", "graphs", "expx.data", "expx.io"}
+            allowed = {"red", "graphs", "expx.runtime", "expx.data", "expx.io"}
         elif own in ("expx.__init__", "expx.cli"):
             continue
         else:

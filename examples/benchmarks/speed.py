@@ -32,7 +32,7 @@ from scipy.sparse.linalg import spsolve_triangular
 import expx
 import graphs
 import red
-from expx.workers import Workers
+from expx.runtime.workers import Workers
 
 Job = Callable[[], object]
 Case = tuple[str, Job, Job | None]

@@ -8,8 +8,8 @@ from expx.changes.sample import GroupedSample
 from expx.edge_tests.pairs import FEWEST_ROWS, VISIBLE_LEAK
 from expx.edge_tests.tester import Tester
 from expx.rows import Rows
+from expx.runtime.workers import Workers
 from expx.solver.problem import among, distinct_pairs
-from expx.workers import Workers
 
 NOTABLE = 3.3  # In standard errors.
 ROWS_PER_REGRESSOR = 8  # For each end of a pair, in the smallest group.
@@ -35,7 +35,7 @@ class Adjustment:
     owners: np.ndarray
 
     @staticmethod
-    def of(sample: GroupedSample, workers: Workers) -> "Adjustment":
+    def of(sample: GroupedSample, workers: Workers) -> Adjustment:
         features, rows, columns = sample.features, sample.rows, len(sample.nodes)
         starts, owners, live = features.starts, features.owners, np.flatnonzero(features.sizes)
         parts = [sample.groups == group for group in range(len(sample.sizes)) if len(sample.sizes) > 1]

@@ -70,7 +70,7 @@ class Comparer:
     counts: np.ndarray
 
     @staticmethod
-    def of(adjustment: Adjustment) -> "Comparer":
+    def of(adjustment: Adjustment) -> Comparer:
         sample = adjustment.sample
         members = [np.flatnonzero(sample.groups == group) for group in range(len(sample.sizes))]
         if sample.clusters is None:

@@ -9,7 +9,7 @@ from expx.changes.adjustment import Adjustment
 from expx.changes.contrasts import Comparer, Contrast
 from expx.edge_tests.discovery import benjamini_hochberg, weighted_bonferroni
 from expx.edge_tests.procedure import REFERENCE_RATE
-from expx.workers import Workers
+from expx.runtime.workers import Workers
 
 VIEW_SHARES = np.array([0.4, 0.4, 0.2])  # Of a pair's error rate: the scores, the pooled direction, the whole.
 TIER_SHARES = np.array([0.5, 0.25, 0.25])  # Of all of it: edges of the pooled rows, their near misses, other pairs.

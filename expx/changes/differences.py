@@ -13,7 +13,8 @@ from expx.changes.groups import find_groups
 from expx.changes.sample import Options, grouped_sample
 from expx.data.frames import as_frame
 from expx.estimators.options import check_selection
-from expx.workers import Workers, single_threaded_blas
+from expx.runtime.blas import single_threaded_blas
+from expx.runtime.workers import Workers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -60,7 +61,7 @@ class Differences:
             graph.add_edge(edge.source, edge.target, weight=abs(weight), sign=sign, kind=kind, highlight=edge.differs)
         return graph
 
-    def plot(self, labels: Any = None, *, figure: "Figure | None" = None) -> "Figure":
+    def plot(self, labels: Any = None, *, figure: Figure | None = None) -> Figure:
         """Draw the groups on one layout, with the differences marked. `labels` colour the nodes."""
         from expx.changes.pictures import draw_groups
 

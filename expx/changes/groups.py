@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from expx.data.cells import is_blank
-from expx.data.dates import row_moments
+from expx.data.columns.cells import is_blank
+from expx.data.columns.dates import row_moments
 from expx.data.frames import Name, plain_name
 from expx.data.messages import listing, warn
 from expx.data.schema import unknown_column

@@ -7,12 +7,12 @@ from scipy.special import ndtr, ndtri
 
 from expx.data import Table
 from expx.rows import Rows
-from expx.statistics.completion import complete
-from expx.statistics.dictionary import build_dictionary
+from expx.runtime.workers import Workers
+from expx.statistics.dictionary.basis import build_dictionary
 from expx.statistics.features import Features
-from expx.statistics.learning import learn_statistics
-from expx.statistics.levels import pool_level_scores
-from expx.workers import Workers
+from expx.statistics.learning.completion import complete
+from expx.statistics.learning.levels import pool_level_scores
+from expx.statistics.learning.rounds import learn_statistics
 
 SMALLEST_REMAINDER = 0.2  # Scaled up, a smaller one would be little but the wildest rows.
 SURVIVING_SHARE = 0.4

@@ -9,20 +9,21 @@ from sklearn.utils import check_random_state
 
 from expx.changes.groups import Groups, require_rows
 from expx.changes.margins import normal_scores, shared_statistics
-from expx.data import Schema, Table, require_memory
-from expx.data.dates import is_monotone, row_times
+from expx.data import Schema, Table
+from expx.data.columns.dates import is_monotone, row_times
 from expx.data.messages import listing, warn
 from expx.data.redundancy import find_derived
 from expx.data.tallies import find_tallies
 from expx.estimators.options import check_choice, constraints, named_columns
-from expx.intake import SUBJECTS, weighted_table
 from expx.rows import REPEATS, Rows, describe_rows, find_subjects
+from expx.rows.intake import SUBJECTS, weighted_table
 from expx.rows.subjects import FEWEST_SUBJECTS
+from expx.runtime.memory import require_memory
+from expx.runtime.workers import Workers
 from expx.selection.design import block_penalty
 from expx.solver.problem import Penalty
 from expx.statistics.features import Features
 from expx.statistics.strata import within_rows
-from expx.workers import Workers
 
 BYTES_PER_CELL = 120
 APART = 1e-9  # Added for each group, so that equal rows of two groups are not taken for copies.

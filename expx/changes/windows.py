@@ -15,14 +15,15 @@ from expx.changes.correlations import RIDGE, whitening
 from expx.changes.decisions import decide
 from expx.changes.groups import FEWEST_ROWS, Groups
 from expx.changes.sample import GroupedSample, Options, grouped_sample
-from expx.data import require_memory
-from expx.data.dates import row_moments
+from expx.data.columns.dates import row_moments
 from expx.data.frames import as_frame
 from expx.data.messages import DataWarning, warn
 from expx.estimators.expxorcist import Expxorcist
 from expx.estimators.options import check_selection, named_pairs
+from expx.runtime.blas import single_threaded_blas
+from expx.runtime.memory import require_memory
+from expx.runtime.workers import Workers
 from expx.solver.problem import distinct_pairs
-from expx.workers import Workers, single_threaded_blas
 
 STEPS_PER_WINDOW = 10
 MOST_PERIODS = 4

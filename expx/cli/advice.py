@@ -7,9 +7,9 @@ import pandas as pd
 
 from expx.data import Table
 from expx.rows import Rows
+from expx.runtime.workers import Workers
 from expx.selection.hidden_causes import find_hidden_causes
 from expx.statistics.fixed import fixed_features
-from expx.workers import Workers
 
 MOST_ROWS = 2000
 FEWEST_EDGES = 10

@@ -35,7 +35,7 @@ class Program(click.Group):
             os._exit(INTERRUPTED)
         except click.UsageError as error:
             raise click.UsageError(one_line(error.format_message())) from None
-        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+        except click.ClickException, click.exceptions.Exit, BrokenPipeError:
             raise
         except Exception as error:
             if ctx.params["traceback"]:
@@ -90,7 +90,7 @@ def handling(number: int, handler: Any) -> Iterator[None]:
         signal.signal(number, previous)
 
 
-def interruptibly(work: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
+def interruptibly[Result](work: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
     """Call `work` on another thread. Only the main one hears Ctrl-C, and not while it is in compiled code."""
     pool = ThreadPoolExecutor(1)
     future = pool.submit(work, *args, **kwargs)

@@ -135,7 +135,7 @@ def _written(folder: Path) -> str:
     return ", ".join(name for name in FILES if (folder / name).exists())
 
 
-def _write_results(model: Any, folder: Path, n_clusters: int | None = None) -> "pd.Series":
+def _write_results(model: Any, folder: Path, n_clusters: int | None = None) -> pd.Series:
     """Write the model and the tables of a fitted graph estimator, and return its clusters."""
     import graphs
     from expx.io import write_csv
@@ -177,9 +177,9 @@ def _preparation(source: tables.Source, weights: str | None) -> list[str]:
 
 def _write_pictures(
     model: Any,
-    frame: "pd.DataFrame",
+    frame: pd.DataFrame,
     folder: Path,
-    clusters: "pd.Series",
+    clusters: pd.Series,
     groups: dict[str, str] | None = None,
     **page: Any,
 ) -> None:
@@ -204,11 +204,11 @@ def _draw(model: Any, path: Path, look: dict[str, Any]) -> None:
         figure.savefig(path, dpi=PRINT_DOTS_PER_INCH)
 
 
-def _heading(model: Any, frame: "pd.DataFrame") -> str:
+def _heading(model: Any, frame: pd.DataFrame) -> str:
     return f"{type(model).__name__} on {counted(len(frame), 'row')} and {counted(len(model.schema_.columns), 'column')}"
 
 
-def _describe_graph(model: Any, frame: "pd.DataFrame", clusters: "pd.Series") -> str:
+def _describe_graph(model: Any, frame: pd.DataFrame, clusters: pd.Series) -> str:
     from expx.cli.advice import factor_advice
     from expx.report.contents import edge_kinds
 
@@ -237,6 +237,6 @@ def _describe_graph(model: Any, frame: "pd.DataFrame", clusters: "pd.Series") ->
     return "\n".join(filter(None, [*lines, factor_advice(model, frame)]))
 
 
-def _describe_red(model: Any, frame: "pd.DataFrame") -> str:
+def _describe_red(model: Any, frame: pd.DataFrame) -> str:
     ending = "converged" if model.converged_ else "stopped at its limit"
     return f"{_heading(model, frame)}: {ending}. Rows with a log-density below {model.offset_:.2f} count as anomalies."

@@ -138,7 +138,7 @@ def model_path(path: Path) -> Path:
 
 def load_model(path: Path, **placement: Any) -> Any:
     """A saved expx or RED model. `placement` holds `n_jobs` and `device`, which files do not keep."""
-    from expx.data import archive_kind
+    from expx.io import archive_kind
 
     package = "red" if archive_kind(path) == "red" else "expx"
     return configure(import_module(package).load(path), placement, refuse_as=None)

@@ -65,7 +65,7 @@ def results_file(path: Path | None, inputs: Sequence[Path]) -> Iterator[Path]:
             yield temporary
 
 
-def new_figure(width: float = 7.0, height: float = 4.0) -> "Figure":
+def new_figure(width: float = 7.0, height: float = 4.0) -> Figure:
     """A figure that needs neither pyplot nor a display."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
@@ -82,6 +82,6 @@ def one_font_warning(instead: str) -> Iterator[None]:
         warnings.warn(instead if message.startswith("Glyph") else message, stacklevel=1)
 
 
-def as_text(frame: "pd.DataFrame", digits: int = 3) -> str:
+def as_text(frame: pd.DataFrame, digits: int = 3) -> str:
     """A small table for the terminal."""
     return str(frame.to_string(float_format=f"{{:.{digits}f}}".format))

@@ -44,7 +44,7 @@ def sample(
     """
     import pandas as pd
 
-    from expx.data import write_csv
+    from expx.io import write_csv
 
     if history is None and (steps or returns):
         raise click.UsageError("--steps and --returns apply only with --history.")
@@ -69,7 +69,7 @@ def sample(
     click.echo(f"Drew {counted(n_samples, 'row' if source is None else 'path')}.", err=True)
 
 
-def _numbered(paths: Any) -> "pd.DataFrame":
+def _numbered(paths: Any) -> pd.DataFrame:
     """Forecasts with their sample and step as columns."""
     import pandas as pd
 
@@ -93,7 +93,7 @@ def score(model: Path, source: tables.Source, conditional: bool, out: Path | Non
     """
     import pandas as pd
 
-    from expx.data import write_csv
+    from expx.io import write_csv
 
     with results_file(out, [model, *source.paths]) as target:
         fitted = load_model(model, **placement)
@@ -122,7 +122,7 @@ def _require(model: Any, method: str, otherwise: str) -> None:
         raise ValueError(f"The model is a {type(model).__name__}, which {otherwise}.")
 
 
-def _assignment(entry: str, schema: "Schema") -> tuple[str, str]:
+def _assignment(entry: str, schema: Schema) -> tuple[str, str]:
     """Split COLUMN=VALUE, where the name and the value may hold more equals signs."""
     splits = [(entry[:at], entry[at + 1 :]) for at, letter in enumerate(entry) if letter == "="]
     names = set(map(str, schema.names))
@@ -132,9 +132,9 @@ def _assignment(entry: str, schema: "Schema") -> tuple[str, str]:
     return name, value
 
 
-def _warn_of_prices(schema: "Schema", frame: "pd.DataFrame") -> None:
+def _warn_of_prices(schema: Schema, frame: pd.DataFrame) -> None:
     from expx.data import DataWarning
-    from expx.data.walks import find_prices
+    from expx.data.prices.walks import find_prices
 
     if find_prices(schema.encode(frame)):
         message = "The table looks like prices. If the model was fitted with --returns, give that option here too."

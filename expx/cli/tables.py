@@ -55,13 +55,13 @@ class Source:
             return counted(len(self.names), "file")
         return "standard input" if self.names[0] == "-" else Path(self.names[0]).absolute().name
 
-    def read(self, weights: str | None = None, *, by_date: bool = True) -> tuple["pd.DataFrame", "np.ndarray | None"]:
+    def read(self, weights: str | None = None, *, by_date: bool = True) -> tuple[pd.DataFrame, np.ndarray | None]:
         """The table, and the row weights that are taken out of it if their column is named.
 
         Returns come oldest first or, without `by_date`, in the order of the input's rows.
         """
         from expx.data import to_returns
-        from expx.data.instruments import by_instrument
+        from expx.data.prices.instruments import by_instrument
         from expx.io import read_table
         from expx.io.reading import names_several_files
 
@@ -80,9 +80,9 @@ class Source:
         return returns, None if row_weights is None else row_weights[returns.index]
 
 
-def _take_weights(frame: "pd.DataFrame", name: str) -> "np.ndarray":
+def _take_weights(frame: pd.DataFrame, name: str) -> np.ndarray:
     from expx.data import check_weights
-    from expx.data.cells import to_finite_numbers
+    from expx.data.columns.cells import to_finite_numbers
     from expx.data.schema import unknown_column
 
     names = {str(column): column for column in frame.columns}

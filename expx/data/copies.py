@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from expx.data.kinds import Map, column_blocks
+from expx.data.columns.kinds import Map, column_blocks
 
 # Wide enough for a multiple that was rounded to single precision.
 _TOLERANCE = 1e-6

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expx.data.memory import require_memory
 from expx.data.messages import listing
+from expx.runtime.memory import require_memory
 
 Name = str | int
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expx.data.codes import Codes
-from expx.data.columns import Column
-from expx.data.fields import INSTRUMENT_NAME, is_close, is_surely_close
+from expx.data.columns.codes import Codes
+from expx.data.columns.column import Column
+from expx.data.columns.roles import DATES
 from expx.data.frames import Name
-from expx.data.instruments import instrument_column
 from expx.data.messages import listing
-from expx.data.roles import DATES
+from expx.data.prices.fields import INSTRUMENT_NAME, is_close, is_surely_close
+from expx.data.prices.instruments import instrument_column
+from expx.data.prices.walks import find_prices
 from expx.data.schema import Schema
-from expx.data.walks import find_prices
 
 _TO_RETURNS = "Convert them with `--returns log`, or with expx.data.to_returns(frame, 'log')."
 _LONG_TABLE_COLUMNS = 100

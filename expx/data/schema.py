@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expx.data.cells import holds_numbers, to_number
-from expx.data.columns import Column, Kind
+from expx.data.columns.cells import holds_numbers, to_number
+from expx.data.columns.column import Column, Kind
 from expx.data.frames import Name, as_frame, is_polars, plain_name, require_shape
 from expx.data.messages import listing
 
@@ -145,7 +145,7 @@ class Schema:
         }
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Schema":
+    def from_json(cls, saved: dict[str, Any]) -> Schema:
         columns = tuple(
             Column(**column | {key: tuple(column[key]) for key in ("labels", "missing") if column.get(key) is not None})
             for column in saved["columns"]

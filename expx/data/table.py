@@ -8,17 +8,17 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from expx.data.codes import Codes, find_codes
-from expx.data.columns import ORDERED_CATEGORY, Column, Kind
+from expx.data.columns.codes import Codes, find_codes
+from expx.data.columns.column import ORDERED_CATEGORY, Column, Kind
+from expx.data.columns.kinds import Map, is_count, recognise_kinds
+from expx.data.columns.roles import find_role, is_measurement
+from expx.data.columns.scales import Levels, declared_scale
 from expx.data.copies import find_copies
 from expx.data.frames import Name, as_frame, plain_name, require_shape, tuple_names
-from expx.data.kinds import Map, is_count, recognise_kinds
-from expx.data.memory import require_memory
 from expx.data.messages import listing, warn
 from expx.data.notices import code_notices, column_notices, price_notices, reasons, refuse_summary_matrix
-from expx.data.roles import find_role, is_measurement
-from expx.data.scales import Levels, declared_scale
 from expx.data.schema import Schema, unknown_column
+from expx.runtime.memory import require_memory
 
 _BAND_ROWS = 256
 

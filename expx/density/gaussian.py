@@ -9,7 +9,7 @@ from scipy import special
 from expx.density.chain.lanes import LOG_ROOT_TWO_PI
 from expx.density.marginals.normal import NormalMarginal
 from expx.density.normal_scores import ScoreGaussian
-from expx.workers import Workers
+from expx.runtime.workers import Workers
 
 _HERMITE_NODES, _HERMITE_WEIGHTS = special.roots_hermitenorm(32)
 

@@ -11,8 +11,9 @@ from expx.data import Kind
 from expx.density.fitting.chain import fit_chain
 from expx.density.fitting.gaussian import fit_normal
 from expx.density.ordered import Ordered
-from expx.statistics.function import Statistic
-from expx.workers import Workers, single_threaded_blas
+from expx.runtime.blas import single_threaded_blas
+from expx.runtime.workers import Workers
+from expx.statistics.dictionary.function import Statistic
 
 Base = Literal["learned", "poisson", "ising"]
 

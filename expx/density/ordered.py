@@ -8,7 +8,7 @@ import numpy as np
 
 from expx.density.chain.density import ChainDensity
 from expx.density.gaussian import GaussianDensity
-from expx.workers import Workers
+from expx.runtime.workers import Workers
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from expx.density.marginals.warp import Warp
 from expx.density.model import Model
 from expx.density.normal_scores import ScoreGaussian
 from expx.density.ordered import Ordered
-from expx.statistics.function import Statistic
+from expx.statistics.dictionary.function import Statistic
 
 Arrays = Mapping[str, np.ndarray]
 INDICES = ("node_start", "input_start", "term_start", "outputs", "inputs", "tilted")

@@ -15,10 +15,10 @@ from expx.edge_tests.moments import (
     indices_of,
     test_moments,
 )
-from expx.kernels import kernel, subroutine
-from expx.loops import add_rows
+from expx.runtime.kernels import kernel, subroutine
+from expx.runtime.loops import add_rows
+from expx.runtime.workers import Workers
 from expx.solver.problem import Penalty
-from expx.workers import Workers
 
 MOST_MEMBERS = 40
 ROWS_PER_STATISTIC = 4

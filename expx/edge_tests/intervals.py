@@ -27,7 +27,7 @@ class Weights(NamedTuple):
     learned: np.ndarray  # The degrees of freedom that learning spent on the pair.
 
     @staticmethod
-    def of(tester: Tester, pairs: np.ndarray) -> "Weights":
+    def of(tester: Tester, pairs: np.ndarray) -> Weights:
         effects, features = tester.effects(pairs), tester.features
         weight, degrees = effects.effect.clip(1e-12, 1.0), np.maximum(features.sizes[pairs].sum(1) - 1.0, 1.0)
         if features.learned is not None and features.dictionary is not None and len(pairs):

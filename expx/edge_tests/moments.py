@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from expx.edge_tests.factors import Factors
-from expx.kernels import subroutine
+from expx.runtime.kernels import subroutine
 
 MONOTONE, LEADING, WHOLE = range(3)
 FAMILIES = 3

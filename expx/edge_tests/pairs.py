@@ -22,8 +22,8 @@ from expx.edge_tests.moments import (
 )
 from expx.edge_tests.products import correlation_variance, empirical_likelihood, product_reach, shrunk
 from expx.edge_tests.series import GO_BETWEENS, choose_terms, evaluate_terms
-from expx.kernels import kernel, subroutine
-from expx.loops import add_rows
+from expx.runtime.kernels import kernel, subroutine
+from expx.runtime.loops import add_rows
 
 NEAR_COPY = 0.97
 VISIBLE_LEAK = 0.5  # In standard errors.
@@ -60,7 +60,7 @@ class Sample(NamedTuple):
     functions: np.ndarray
     terms: np.ndarray
 
-    def thinned(self, step: int) -> "Sample":
+    def thinned(self, step: int) -> Sample:
         """Every `step`-th row or, where there are many subjects, subject."""
         sizes = np.diff(self.subjects)
         units = np.repeat(np.arange(len(sizes)), sizes) if len(sizes) > 20 * step else np.arange(len(self.weights))
@@ -85,7 +85,7 @@ class Results(NamedTuple):
     is_monotone: np.ndarray
 
     @staticmethod
-    def blank(count: int) -> "Results":
+    def blank(count: int) -> Results:
         ratios = np.zeros((count, FAMILIES))
         degrees, effect, variance, monotone = (np.zeros(count) for _ in range(4))
         return Results(ratios, np.ones_like(ratios), degrees, effect, variance, monotone, np.zeros(count, bool))

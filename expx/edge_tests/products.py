@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from expx.kernels import subroutine
+from expx.runtime.kernels import subroutine
 
 NEWTON_STEPS = 30
 NORM_TO_EXTREME = 0.55  # For a few dozen to a few hundred Gaussian rows: their largest product over its 4-norm.

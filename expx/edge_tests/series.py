@@ -4,8 +4,8 @@ from itertools import combinations, product
 
 import numpy as np
 
-from expx.kernels import subroutine
-from expx.loops import interpolate_rows
+from expx.runtime.kernels import subroutine
+from expx.runtime.loops import interpolate_rows
 
 GO_BETWEENS = 5
 FUNCTIONS = 40

@@ -6,16 +6,16 @@ from functools import cache, cached_property
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from expx.devices import to_host
 from expx.edge_tests.blankets import Blankets, find_blankets
 from expx.edge_tests.factors import find_factors
 from expx.edge_tests.moments import LEADING, MONOTONE, WHOLE, Moments
 from expx.edge_tests.pairs import Results, Sample, test_pairs
 from expx.edge_tests.series import FUNCTIONS, hyperbolic_cross
 from expx.rows import Rows
+from expx.runtime.devices import to_host
+from expx.runtime.workers import Workers
 from expx.solver.problem import Penalty
 from expx.statistics.features import Features
-from expx.workers import Workers
 
 ROWS_PER_TASK = 100_000
 IS_SCORE = 0.998
@@ -41,7 +41,7 @@ class Tester:
     directed: bool = False
 
     @staticmethod
-    def of(features: Features, gram: np.ndarray, rows: Rows, penalty: Penalty, workers: Workers) -> "Tester":
+    def of(features: Features, gram: np.ndarray, rows: Rows, penalty: Penalty, workers: Workers) -> Tester:
         """Find the factors and each column's blanket. `gram` is that of the `features` under the rows' weights."""
         features, weights = features.on(np), rows.weights.astype(np.float32)
         factors = find_factors(
@@ -93,7 +93,7 @@ class Tester:
         return result
 
     @cached_property
-    def _thinned(self) -> list["Tester"]:
+    def _thinned(self) -> list[Tester]:
         steps = (len(self.sample.weights) // rows | 1 for rows in (FIRST_ROWS, MOST_ROWS))  # Odd, to cut across cycles.
         return [replace(self, sample=self.sample.thinned(step)) if step > 1 else self for step in steps]
 

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from expx.data import Schema, record_features
 from expx.estimators.nodes import node_measures, weight_matrix
+from expx.estimators.saving import save
 
 
 class GraphEstimator(BaseEstimator):
@@ -41,8 +42,6 @@ class GraphEstimator(BaseEstimator):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted estimator to one file, without pickle. `expx.load` reads it."""
-        from expx.estimators.storage import save
-
         check_is_fitted(self)
         save(self, path)
 

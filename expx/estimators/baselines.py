@@ -8,15 +8,15 @@ import numpy as np
 from expx.data import Table
 from expx.density import Model, fit_gaussian, fit_pairwise
 from expx.estimators.joint import JointEstimator
-from expx.intake import require_numbers
 from expx.rows import Rows
+from expx.rows.intake import require_numbers
+from expx.runtime.workers import Workers
 from expx.selection.design import Design
 from expx.solver.glasso import GraphicalLasso as GraphicalLassoSolver
 from expx.solver.path import NodeProblems
 from expx.solver.problem import Penalty
-from expx.statistics.dictionary import build_dictionary
+from expx.statistics.dictionary.basis import build_dictionary
 from expx.statistics.fixed import discrete_family, fixed_features
-from expx.workers import Workers
 
 
 class Gaussian(JointEstimator):

@@ -9,16 +9,16 @@ from sklearn.utils.validation import check_is_fitted
 from expx.data import Table
 from expx.data.tallies import find_tallies
 from expx.density import Model, fit_pairwise
-from expx.devices import array_library
 from expx.estimators.joint import JointEstimator
 from expx.rows import Rows
+from expx.runtime.devices import array_library
+from expx.runtime.workers import Workers
 from expx.selection.design import Design, block_penalty
-from expx.statistics.dictionary import Dictionary, build_dictionary
+from expx.statistics.dictionary.basis import Dictionary, build_dictionary
+from expx.statistics.dictionary.function import Statistic
 from expx.statistics.features import Features
-from expx.statistics.function import Statistic
-from expx.statistics.learning import LearnedStatistics, learn_statistics
-from expx.statistics.levels import pool_level_scores
-from expx.workers import Workers
+from expx.statistics.learning.levels import pool_level_scores
+from expx.statistics.learning.rounds import LearnedStatistics, learn_statistics
 
 
 class Expxorcist(JointEstimator):

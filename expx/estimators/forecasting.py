@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from expx.data import require_memory
-from expx.data.dates import row_times
+from expx.data.columns.dates import row_times
 from expx.data.frames import as_frame
 from expx.density import DensityMixin, Model, check_count, generator
 from expx.density.marginals.marginal import UNSEEN_LOG_MASS
-from expx.intake import SUBJECTS
 from expx.rows import find_subjects, in_order
+from expx.rows.intake import SUBJECTS
+from expx.runtime.memory import require_memory
+from expx.runtime.workers import Workers
 from expx.series.dynamics import Dynamics
 from expx.series.steps import run_lengths
-from expx.workers import Workers
 
 BURN_IN = 300
 

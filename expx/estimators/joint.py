@@ -1,27 +1,27 @@
 """The course of a fit for every estimator that ends in one symmetric model."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from expx.data import Kind, Table
+from expx.data import Table
 from expx.density import Model, fit_gaussian
-from expx.estimators.base import GraphEstimator
+from expx.estimators.family import Family
 from expx.estimators.forecasting import Series, SeriesMixin
 from expx.estimators.nodes import labelled
 from expx.estimators.options import check_choice, check_min_weight, check_selection
 from expx.estimators.preparation import Prepared, prepare
 from expx.rows import Rows
+from expx.runtime.blas import single_threaded_blas
 from expx.selection.choice import METHODS, Request, select
 from expx.selection.design import Design
 from expx.selection.scores import RULES
 from expx.solver.trace import Path, trace_path
-from expx.workers import Workers, single_threaded_blas
 
 
-class JointEstimator(SeriesMixin, GraphEstimator):
+class JointEstimator(SeriesMixin, Family):
     """Statistics, then a path of node-wise group lassos, then a selection, then a joint density.
 
     Args:
@@ -48,53 +48,6 @@ class JointEstimator(SeriesMixin, GraphEstimator):
         lagged_edges_: source, target, lag, weight, sign and q_value of each series that leads another.
         factors_: each node's loading on each hidden factor.
     """
-
-    _learns: ClassVar[bool] = False  # Whether statistics are learned, so that a covariate would blur them.
-    _adjusts: ClassVar[bool] = True  # Whether the solver can leave columns out, and require others.
-    _continuous: ClassVar[bool] = True  # Whether the family takes continuous columns.
-
-    def __init__(
-        self,
-        *,
-        selection: str = "fdr",
-        fdr: float = 0.1,
-        min_weight: float | None = None,
-        alpha: float | None = None,
-        n_edges: int | None = None,
-        cv: Any = None,
-        rule: str = "or",
-        required: Iterable[Any] | None = None,
-        forbidden: Iterable[Any] | None = None,
-        covariates: Any = None,
-        lags: int | None = None,
-        n_factors: int | str | None = None,
-        kinds: Mapping[Any, Kind | Sequence[Any]] | None = None,
-        subjects: Any = "auto",
-        repeats: str = "auto",
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        client: Any = None,
-    ) -> None:
-        self.selection = selection
-        self.fdr = fdr
-        self.min_weight = min_weight
-        self.alpha = alpha
-        self.n_edges = n_edges
-        self.cv = cv
-        self.rule = rule
-        self.required = required
-        self.forbidden = forbidden
-        self.covariates = covariates
-        self.lags = lags
-        self.n_factors = n_factors
-        self.kinds = kinds
-        self.subjects = subjects
-        self.repeats = repeats
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.device = device
-        self.client = client
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Learn the graph and the joint density of an array, or of a pandas or polars frame."""
@@ -156,10 +109,6 @@ class JointEstimator(SeriesMixin, GraphEstimator):
                 design = design.for_lasso(design.least_squares(design.rows.weights))
             path = trace_path(design.problems(design.rows.weights), alphas)
         return path.of_first(len(design.penalty.sizes) - prepared.loadings.shape[1])
-
-    def _design(self, table: Table, rows: Rows, workers: Workers) -> Design:
-        """The statistics and node problems of this family, for a table of just these rows."""
-        raise NotImplementedError
 
     def _refit(self, table: Table, weights: np.ndarray, design: Design, edges: np.ndarray) -> Model:
         """The joint model on `edges`."""

@@ -16,13 +16,13 @@ from expx.density.marginals.support import UNLIMITED
 from expx.density.normal_scores import ScoreGaussian
 from expx.density.ordered import Ordered
 from expx.density.storage import Arrays, read_edges, read_statistics, read_warp, split
+from expx.runtime.workers import Workers
 from expx.simulation.chains import Block, new_counters, run_all, schedule
 from expx.simulation.field import Field
 from expx.simulation.gibbs import LANES
-from expx.simulation.grid import Grid
+from expx.simulation.measure import Grid
 from expx.simulation.sampling import positions
-from expx.statistics.function import Statistic
-from expx.workers import Workers
+from expx.statistics.dictionary.function import Statistic
 
 FAMILIES = ("gaussian", "pairwise")
 # About this many cells are drawn from an old model, in a number of rows between these.

@@ -6,20 +6,21 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from expx.devices import array_library
 from expx.estimators.base import GraphEstimator
 from expx.estimators.nodes import labelled
 from expx.estimators.options import check_alpha, check_choice
-from expx.intake import require_numbers, weighted_table
 from expx.published.basis import cosine_basis
 from expx.published.model import NodewiseModel
 from expx.published.path import published_problems
 from expx.published.selection import choose_penalty
 from expx.rows import Rows
+from expx.rows.intake import require_numbers, weighted_table
+from expx.runtime.blas import single_threaded_blas
+from expx.runtime.devices import array_library
+from expx.runtime.workers import Workers
 from expx.selection.criteria import ALPHA_RATIO, Search, make_splits
 from expx.selection.scores import RULES, entries, monotone_sign, pairs_of, path_scores, undirected
 from expx.solver.problem import Penalty
-from expx.workers import Workers, single_threaded_blas
 
 
 class NodewiseExpxorcist(GraphEstimator):

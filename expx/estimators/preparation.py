@@ -2,25 +2,24 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from expx.data import Column, Table, require_memory, table_shape
+from expx.data import Column, Table, table_shape
 from expx.data.redundancy import find_derived
-from expx.devices import array_library
+from expx.estimators.family import Family
 from expx.estimators.options import check_choice, check_factors, check_lags, constraints, named_columns
-from expx.intake import described_table
 from expx.rows import REPEATS, Rows
+from expx.rows.intake import described_table
+from expx.runtime.devices import array_library
+from expx.runtime.memory import require_memory
+from expx.runtime.workers import Workers
 from expx.selection.design import Design
 from expx.selection.hidden_causes import find_hidden_causes
 from expx.series.filtering import Filtered, filter_series
 from expx.solver.problem import distinct_pairs
 from expx.statistics.adjustment import without_covariates
-from expx.workers import Workers
-
-if TYPE_CHECKING:
-    from expx.estimators.joint import JointEstimator
 
 BYTES_PER_CELL = 40
 BYTES_PER_PAIR = 8
@@ -47,7 +46,7 @@ class Prepared:
     adjusted: Table
 
 
-def prepare(estimator: "JointEstimator", X: Any, sample_weight: Any) -> Prepared:
+def prepare(estimator: Family, X: Any, sample_weight: Any) -> Prepared:
     """Describe the rows; then take out the past, the covariates and hidden factors, as the options ask."""
     check_choice("repeats", estimator.repeats, REPEATS)
     lags, n_factors = check_lags(estimator.lags), check_factors(estimator.n_factors)

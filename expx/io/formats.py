@@ -16,10 +16,10 @@ import pandas as pd
 from bs4.dammit import UnicodeDammit
 from xopen import xopen
 
-from expx.data.cells import to_number
+from expx.data.columns.cells import to_number
 from expx.data.frames import as_frame
 from expx.data.messages import listing, warn
-from expx.io.grid import Grid
+from expx.io.sheets.grid import Grid
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expx.data.cells import to_finite_numbers
-from expx.data.dates import DAY, Moments, row_moments
-from expx.data.instruments import by_instrument, last_prices, number_columns, one_price
+from expx.data.columns.cells import to_finite_numbers
+from expx.data.columns.dates import DAY, Moments, row_moments
 from expx.data.messages import listing, warn
-from expx.data.returns import trading_days
+from expx.data.prices.instruments import by_instrument, last_prices, number_columns, one_price
+from expx.data.prices.returns import trading_days
 from expx.io.formats import COMPRESSED, TYPED_READERS
 from expx.io.labelled import LABELLED_READERS
 from expx.io.workbooks import WORKBOOKS

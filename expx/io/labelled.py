@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 import pyreadstat
 
-from expx.data.cells import to_number
-from expx.data.codes import CONVENTIONAL
+from expx.data.columns.cells import to_number
+from expx.data.columns.codes import CONVENTIONAL
 from expx.data.messages import listing, warn
 from expx.io.formats import reporting_damage
 

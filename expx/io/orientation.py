@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from expx.data.cells import holds_numbers
+from expx.data.columns.cells import holds_numbers
+from expx.data.columns.roles import DATES, IDENTIFIERS, find_role
 from expx.data.frames import numbered_apart
 from expx.data.messages import listing, warn
-from expx.data.roles import DATES, IDENTIFIERS, find_role
 
 # Only the BIOM tools and their kin write this, and always above taxa.
 TAXON_CORNER = re.compile(r"#\s?(otu|asv|feature)[ _]?id", re.IGNORECASE)

@@ -9,10 +9,10 @@ from typing import IO, Any, Literal
 import pandas as pd
 
 from expx.data.frames import Name
-from expx.data.memory import require_memory
 from expx.data.schema import unknown_column
 from expx.io.orientation import oriented
 from expx.io.writing import FilePath
+from expx.runtime.memory import require_memory
 
 # The bytes, their text, its cells and the numbers are all held at one point.
 _BYTES_PER_TEXT_BYTE = 7
@@ -123,7 +123,8 @@ class _Ignored:
 
 def _read_frame(file: Any, name: str, given: _Layout, missing: Collection[str], ignored: _Ignored) -> pd.DataFrame:
     # These load Arrow and the parsers, which fitting a table that is already in memory does not need.
-    from expx.io import formats, labelled, layout, parsing, totals, workbooks
+    from expx.io import formats, labelled, workbooks
+    from expx.io.sheets import layout, parsing, totals
 
     suffix, raw = formats.unpack(name, _read_bytes(file))
     if suffix in formats.TYPED_READERS or suffix in labelled.LABELLED_READERS:

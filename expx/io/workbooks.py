@@ -11,7 +11,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from expx.data.messages import listing, warn
 from expx.io.formats import reporting_damage
-from expx.io.grid import Grid
+from expx.io.sheets.grid import Grid
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from expx.data.cells import to_number
+from expx.data.columns.cells import to_number
 from expx.io.staging import staging_folder
 
 FilePath = str | os.PathLike[str]

@@ -68,7 +68,7 @@ def _draw_statistic(model: Any, s: int, values: np.ndarray | None, ax: Axes | No
             ax.plot(shape.atoms, shape.jumps[:, k], "o", color=colour)
     if x is not None and scale.labels is None:
         counts, ends = np.histogram(x, np.r_[scale.points[: -1 : -(-len(scale.points) // MOST_BARS)], scale.points[-1]])
-        heights, floor = 0.3 * counts / max(counts.max(), 1), ax.get_xaxis_transform()
+        heights, floor = 0.3 * counts / max(int(counts.max()), 1), ax.get_xaxis_transform()
         ax.fill_between(ends, np.r_[heights, 0], step="post", transform=floor, color=NEUTRAL, alpha=0.5, linewidth=0)
     label_axis(ax, ax.xaxis, model.schema_, s, scale)
     ax.set_ylabel("B(x)")

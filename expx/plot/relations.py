@@ -12,10 +12,10 @@ import numpy as np
 
 from expx.data import check_weights
 from expx.data.frames import as_frame
-from expx.intake import SUBJECTS
 from expx.plot.rulers import Ruler, bins_of, ruler_of
 from expx.plot.shapes import Shape, shape_of
 from expx.rows import find_subjects
+from expx.rows.intake import SUBJECTS
 from expx.series.steps import earlier_rows
 
 FACTORS = -1  # Stands among the positions of columns for the hidden factors.

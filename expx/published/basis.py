@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from expx.data import require_memory
-from expx.devices import library_of, share_out
+from expx.runtime.devices import library_of, share_out
+from expx.runtime.memory import require_memory
+from expx.runtime.workers import Workers
 from expx.solver.likelihood import Likelihood
-from expx.workers import Workers
 
 QUADRATURE_NODES = 101
 CELLS_PER_TASK = 1 << 18

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from expx.published.basis import CosineBasis
+from expx.runtime.workers import Workers
 from expx.solver.partition import interpolate, tabulate
 from expx.statistics.fixed import normal_scores
-from expx.workers import Workers
 
 ROWS_PER_BLOCK = 4096
 

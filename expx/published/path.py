@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from expx.data import Table
-from expx.devices import array_library
-from expx.intake import require_numbers, weighted_table
 from expx.published.basis import CosineBasis, cosine_basis
+from expx.rows.intake import require_numbers, weighted_table
+from expx.runtime.devices import array_library
+from expx.runtime.workers import Workers
 from expx.solver.path import NodeProblems
 from expx.solver.problem import Penalty
 from expx.solver.trace import Path, trace_path
-from expx.workers import Workers
 
 FEWEST_EVENTS = 4
 

@@ -8,10 +8,10 @@ import numpy as np
 from expx.data import Table
 from expx.published.basis import CosineBasis
 from expx.published.path import published_problems
+from expx.runtime.workers import Workers
 from expx.selection.criteria import Search, cross_validate
 from expx.solver.path import NodeProblems
 from expx.solver.problem import Penalty
-from expx.workers import Workers
 
 ENOUGH = 0.005  # Past the plateau of the held-out loss, edges flood in and each step costs ten times the last.
 DEPENDENT_Z = 2.0

@@ -11,7 +11,7 @@ from expx.io import FilePath, atomic_path
 from expx.plot.relations import FEWEST_ROWS, Relations
 from expx.report.contents import contents
 from expx.report.methods import methods
-from expx.workers import single_threaded_blas
+from expx.runtime.blas import single_threaded_blas
 from graphs.plot.positions import joined_clusters, layout
 
 __all__ = ["write_report"]

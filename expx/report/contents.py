@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from expx.data import Column
-from expx.intake import SUBJECTS
 from expx.plot.relations import Relations
 from expx.report.charts import column_chart, edge_charts
 from expx.report.methods import constrained
+from expx.rows.intake import SUBJECTS
 from graphs.inputs import labels_for
 from graphs.plot._arrows import leads_of
 from graphs.plot._canvas import colour_nodes

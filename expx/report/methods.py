@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from expx.intake import SUBJECTS
+from expx.rows.intake import SUBJECTS
 
 MOST_LISTED = 12
 

@@ -37,7 +37,7 @@ class Rows:
     inflation: float = 1.0
 
     @staticmethod
-    def independent(weights: np.ndarray, counts: np.ndarray, index: np.ndarray | None = None) -> "Rows":
+    def independent(weights: np.ndarray, counts: np.ndarray, index: np.ndarray | None = None) -> Rows:
         """Unrelated rows, by default all of them in their order."""
         index = np.arange(len(weights)) if index is None else index
         shares, counts = weights[index] / weights.max(), counts[index]
@@ -80,7 +80,7 @@ class Rows:
         sums, totals = (np.add.reduceat(part, firsts, axis=-1) for part in (series * weights, weights))
         return np.asarray(sums / np.maximum(totals, 1e-300), np.float32)
 
-    def of_subjects(self) -> "Rows":
+    def of_subjects(self) -> Rows:
         """One row for each subject."""
         weights, counts = (np.add.reduceat(part, self.starts[:-1]) for part in (self.weights, self.counts))
         return Rows.independent(weights / counts, np.ones(len(counts)))

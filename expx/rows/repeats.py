@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from expx.data import Table
-from expx.data.kinds import HEAVY_TIE_SHARE
+from expx.data.columns.kinds import HEAVY_TIE_SHARE
 
 REPEATS = ("auto", "count", "ignore")
 RARE_TIE = 0.05  # The expected number of chance copies below which a row's repeats are no evidence.

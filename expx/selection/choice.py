@@ -10,17 +10,17 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from expx.devices import to_host
 from expx.edge_tests.intervals import Weights
 from expx.edge_tests.predictability import predictability
 from expx.edge_tests.procedure import discover
 from expx.edge_tests.tester import Tester
+from expx.runtime.devices import to_host
+from expx.runtime.workers import Workers
 from expx.selection import criteria
 from expx.selection.design import Design
 from expx.selection.ranking import noise_level, rank_pairs
 from expx.selection.scores import blend, entries, monotone_sign, pairs_of, undirected
 from expx.solver.problem import among, distinct_pairs
-from expx.workers import Workers
 
 METHODS = ("fdr", "cv", "ebic", "stability")
 STABLE_FREQUENCY = 0.6

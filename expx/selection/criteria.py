@@ -12,10 +12,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, ShuffleSplit
 
 from expx.rows import Rows
+from expx.runtime.workers import Workers
 from expx.selection.ranking import noise_level, scaled_lasso
 from expx.selection.scores import undirected
 from expx.solver.path import NodeProblems, Solution
-from expx.workers import Workers
 
 ALPHA_RATIO = 0.8
 MOST_ALPHAS = 45

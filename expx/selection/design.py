@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.special import chdtri, ndtri
 
-from expx.devices import library_of, to_host
 from expx.rows import Rows
+from expx.runtime.devices import library_of, to_host
+from expx.runtime.workers import Workers
 from expx.solver.path import NodeProblems
 from expx.solver.problem import Penalty, Problem
 from expx.solver.squares import LeastSquares
 from expx.statistics.features import Features
 from expx.statistics.strata import between_subjects, within_rows
-from expx.workers import Workers
 
 CHANCE_OF_KEEPING = 0.02
 ROWS_PER_BLOCK = 512
@@ -44,7 +44,7 @@ class Design:
         problem = self.loss(weights) if self.loss else squares or self.least_squares(weights)
         return self.solver(problem, self.penalty, self.workers, self.device)
 
-    def for_lasso(self, squares: LeastSquares) -> "Design":
+    def for_lasso(self, squares: LeastSquares) -> Design:
         """Keep what completes a column's learned statistics only where it correlates with another column's.
 
         A test can weigh each family apart, but a group penalty charges a block for every statistic in it.
@@ -65,12 +65,12 @@ class Design:
         lean = Features(values, sizes, features.observed, features.trend[kept], features.spread[kept])
         return replace(self, features=lean, penalty=replace(self.penalty, sizes=sizes * (self.penalty.sizes > 0)))
 
-    def without_derived(self, derived: Mapping[int, list[int]]) -> "Design":
+    def without_derived(self, derived: Mapping[int, list[int]]) -> Design:
         """Leave out of every regression the columns that others determine, and join each to its sources."""
         pairs = np.array([sorted((s, t)) for s, sources in derived.items() for t in sources], np.int64).reshape(-1, 2)
         return replace(self, penalty=self.penalty.without(np.array(list(derived), np.int64)), certain=pairs)
 
-    def strata(self, values: np.ndarray) -> list["Design"]:
+    def strata(self, values: np.ndarray) -> list[Design]:
         """The design within subjects and, if some columns of the table `values` never vary there, that between them."""
         within = replace(self, features=within_rows(self.features, self.rows, values, self.workers))
         if self.rows.subjects is None:

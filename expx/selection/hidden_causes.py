@@ -8,11 +8,11 @@ from scipy import linalg
 from expx.data import Table
 from expx.edge_tests.tester import Tester
 from expx.rows import Rows
+from expx.runtime.workers import Workers
 from expx.solver.problem import Penalty
 from expx.statistics.features import Features
 from expx.statistics.fixed import fixed_features
 from expx.statistics.strata import within_rows
-from expx.workers import Workers
 
 NEEDED_BY = 0.25
 STEPS = 30

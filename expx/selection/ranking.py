@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
-from expx.devices import to_host
+from expx.runtime.devices import to_host
 from expx.selection.design import Design
 from expx.selection.scores import path_scores
 from expx.solver.path import NodeProblems, Solution

@@ -14,7 +14,7 @@ from scipy.special import ndtr, ndtri, softmax
 
 from expx.series.steps import earlier_rows
 from expx.series.volatility import next_variance, running_variances
-from expx.statistics.function import Statistic
+from expx.statistics.dictionary.function import Statistic
 
 UNCHANGED, SHIFTED, SCALED, DISCRETE = range(4)
 UNSEEN_SHARE = 1e-9

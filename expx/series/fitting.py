@@ -9,7 +9,7 @@ from expx.data import Table
 from expx.series.dynamics import DISCRETE, SCALED, SHIFTED, UNCHANGED, Dynamics, Effect
 from expx.series.steps import earlier_rows
 from expx.series.volatility import fit_volatility, row_weight, running_variances
-from expx.statistics.function import Statistic
+from expx.statistics.dictionary.function import Statistic
 
 MOSTLY_ZERO = 0.1
 REWEIGHTINGS = 3

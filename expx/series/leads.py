@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from expx.data import Schema, Table
-from expx.devices import to_host
 from expx.edge_tests.procedure import discover
 from expx.edge_tests.tester import Tester
 from expx.rows import Rows
+from expx.runtime.devices import to_host
 from expx.selection.design import Design
 from expx.selection.scores import monotone_sign
-from expx.statistics.function import Statistic
+from expx.statistics.dictionary.function import Statistic
 from expx.statistics.strata import within_rows
 
 KNOTS = 48

@@ -6,7 +6,7 @@ from dataclasses import fields
 import numpy as np
 
 from expx.series.dynamics import Dynamics, Effect
-from expx.statistics.function import Statistic
+from expx.statistics.dictionary.function import Statistic
 
 _BY_COLUMN = [field.name for field in fields(Dynamics) if field.name not in ("longest_step", "levels", "effects")]
 

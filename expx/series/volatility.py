@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from expx.kernels import kernel, subroutine
+from expx.runtime.kernels import kernel, subroutine
 
 DEGREES = 6.0
 PERSISTENCES = (0.85, 0.94, 0.98, 0.995, 0.999)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from expx.runtime.workers import Workers
 from expx.simulation.field import Field
 from expx.simulation.gibbs import LANES, gibbs
-from expx.workers import Workers
 
 # Mirror moves speed up a drift of the values but slow that of their spread, which is what annealing changes.
 REFLECTION = 0.7
@@ -30,7 +30,7 @@ class Block:
     trace: np.ndarray
 
     @classmethod
-    def start(cls, field: Field, free: np.ndarray, counters: np.ndarray) -> "Block":
+    def start(cls, field: Field, free: np.ndarray, counters: np.ndarray) -> Block:
         """Chains over a mask of `free` columns."""
         state, mask = np.zeros((field.wiring.first[-1], LANES), np.float32), np.repeat(free[:, None], LANES, axis=1)
         node, trace = np.zeros(mask.shape, np.int32), np.zeros((4, *mask.shape), np.float32)
@@ -53,7 +53,7 @@ class Block:
         reflection: float | None = None,
         order: np.ndarray | None = None,
         log_mass: np.ndarray | None = None,
-    ) -> "Block":
+    ) -> Block:
         """Sweep once for each step between `betas`. `order` and `log_mass` replace the field's own."""
         order = np.flatnonzero(self.free.any(axis=1)) if order is None else order
         if reflection is None:

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from expx.simulation.grid import Grid
 from expx.simulation.layout import Packed, Wiring, pack, wire
+from expx.simulation.measure import Grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Field:
         scale = np.concatenate([np.sqrt(mass @ (grid.table - mass @ grid.table) ** 2) for mass, grid in masses])
         return float((scale * (abs(self.wiring.matrix(self.theta)) @ scale)).max(initial=0))
 
-    def finer(self) -> "Field":
+    def finer(self) -> Field:
         """The same density on grids with twice the nodes. Each column must be wholly continuous or wholly discrete."""
         grids = tuple(
             Grid.of(grid.halved(grid.nodes), grid.halved(grid.table), bool(grid.widths.any())) for grid in self.grids

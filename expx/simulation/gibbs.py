@@ -10,9 +10,9 @@ from numba import carray, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from expx.kernels import kernel, subroutine
+from expx.runtime.kernels import kernel, subroutine
+from expx.runtime.vectors import exp32, log32
 from expx.simulation.layout import Packed
-from expx.vectors import exp32, log32
 
 Array = np.ndarray
 f32 = np.float32

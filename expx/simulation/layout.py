@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from expx.simulation.grid import Grid
+from expx.simulation.measure import Grid
 
 
 class Packed(NamedTuple):

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import linalg, sparse, special
 
 from expx.density import check_count, generator
+from expx.runtime.workers import Workers
 from expx.simulation.field import Field
-from expx.simulation.grid import Grid
+from expx.simulation.measure import Grid
 from expx.simulation.sampling import draw
-from expx.workers import Workers
 
 Curve = Callable[[np.ndarray], np.ndarray]
 

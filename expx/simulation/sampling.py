@@ -7,11 +7,11 @@ import numpy as np
 from scipy import special
 from sklearn.exceptions import ConvergenceWarning
 
+from expx.runtime.workers import Workers
 from expx.simulation.chains import Block, group_log_weights, new_counters, run_all, schedule, tempered
 from expx.simulation.components import Components, find_components
 from expx.simulation.field import Field
 from expx.simulation.gibbs import LANES, eliminate
-from expx.workers import Workers
 
 FEWEST_BLOCKS = 2
 # More chains than the fewest are run while they hold no more than this many cells in all.

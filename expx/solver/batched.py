@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from expx.devices import block_bytes, to_host
+from expx.runtime.devices import block_bytes, to_host
 from expx.solver.batched_losses import Restricted
 from expx.solver.working_set import FIRST_WORKING_SET
 

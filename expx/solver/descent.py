@@ -5,7 +5,7 @@ Coefficients and gradients are (outputs, features). Group g owns the features bo
 
 import numpy as np
 
-from expx.kernels import subroutine
+from expx.runtime.kernels import subroutine
 
 BLOCK_STEPS = 4  # Proximal steps within one group, which are cheap beside updating the whole gradient.
 NEARLY_WHITE = 1.3  # A block whose eigenvalues are this even is all but solved by one step.

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.covariance import graphical_lasso
 from sklearn.exceptions import ConvergenceWarning
 
-from expx.devices import to_host
+from expx.runtime.devices import to_host
 from expx.solver.path import NodeProblems, Solution
 from expx.solver.squares import LeastSquares
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from expx.kernels import kernel, subroutine
-from expx.loops import weighted_gram
+from expx.runtime.kernels import kernel, subroutine
+from expx.runtime.loops import weighted_gram
 from expx.solver.batched_losses import BatchedLikelihood
 from expx.solver.descent import descend, optimality, penalty
 from expx.solver.partition import Table, interpolate, locate, tabulate
@@ -48,7 +48,7 @@ class Likelihood:
         log_measure: np.ndarray,
         *,
         learns_statistic: bool,
-    ) -> "Likelihood":
+    ) -> Likelihood:
         """The problem on the rows that have weight, where a missing cell removes its row from that node alone."""
         if not weights.all():
             values, weights = values[weights > 0], weights[weights > 0]

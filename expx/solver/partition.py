@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from expx.kernels import kernel, subroutine
+from expx.runtime.kernels import kernel, subroutine
 
 KNOT_SPACING = 0.7  # Times the range of B. The error of cubic Hermite interpolation falls with its fourth power.
 MOST_KNOTS = 512

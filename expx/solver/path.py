@@ -10,12 +10,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from expx.devices import array_library, share_out
+from expx.runtime.devices import array_library, share_out
+from expx.runtime.workers import Workers
 from expx.solver.batched import BatchedBlock
 from expx.solver.problem import Penalty, Problem
 from expx.solver.squares import LeastSquares
 from expx.solver.working_set import CoordinateBlock
-from expx.workers import Workers
 
 RELATIVE_TOLERANCE = 1e-3
 ROUGH_TOLERANCE = 1e-2

@@ -72,7 +72,7 @@ class Penalty:
     forbidden: np.ndarray = field(default_factory=_no_pairs)
     predictors: np.ndarray | None = None  # If given, it marks the only columns that a regression may use.
 
-    def without(self, columns: np.ndarray) -> "Penalty":
+    def without(self, columns: np.ndarray) -> Penalty:
         """Leave these columns out of every regression."""
         sizes = self.sizes.copy()
         sizes[columns] = 0

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from expx.kernels import kernel
-from expx.loops import add_rows
+from expx.runtime.kernels import kernel
+from expx.runtime.loops import add_rows
 from expx.solver.batched_losses import BatchedSquares
 from expx.solver.descent import descend
 from expx.solver.problem import Block

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from expx.data import require_memory
+from expx.runtime.memory import require_memory
 from expx.solver.path import NodeProblems, Solution
 
 AUTOMATIC_PENALTIES = 18
@@ -22,7 +22,7 @@ class Path:
     residual: np.ndarray
     converged: np.ndarray
 
-    def of_first(self, count: int) -> "Path":
+    def of_first(self, count: int) -> Path:
         """The path of only the first columns."""
         objective, residual, converged = (each[:, :count] for each in (self.objective, self.residual, self.converged))
         return Path(self.alphas, objective, self.group_norms[:, :count, :count], residual, converged)

@@ -7,7 +7,7 @@ rows[b]:rows[b + 1], and group t owns the features starts[t]:starts[t + 1].
 import numpy as np
 from scipy import sparse
 
-from expx.kernels import kernel, subroutine
+from expx.runtime.kernels import kernel, subroutine
 from expx.solver.descent import group_norm
 from expx.solver.problem import Block, Problem
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from expx.data import Table
-from expx.statistics.dictionary import build_dictionary, evaluate
+from expx.runtime.workers import Workers
+from expx.statistics.dictionary.basis import build_dictionary, evaluate
 from expx.statistics.fixed import normal_scores
-from expx.workers import Workers
 
 CURVES = 6
 WILD = 6.0  # In deviations, judged from the middle four fifths.

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from expx.data import require_memory
-from expx.devices import is_positive_definite, library_of, to_host
+from expx.runtime.devices import is_positive_definite, library_of, to_host
+from expx.runtime.memory import require_memory
+from expx.runtime.workers import Workers
 from expx.solver.squares import LeastSquares
-from expx.statistics.completion import Statistics
-from expx.statistics.dictionary import Dictionary, evaluate
-from expx.statistics.learning import LearnedStatistics
+from expx.statistics.dictionary.basis import Dictionary, evaluate
+from expx.statistics.learning.completion import Statistics
+from expx.statistics.learning.rounds import LearnedStatistics
 from expx.statistics.moments import gram_matrix
-from expx.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Features:
     tallies: np.ndarray | None = None
 
     @staticmethod
-    def of(statistics: Statistics, dictionary: Dictionary, workers: Workers) -> "Features":
+    def of(statistics: Statistics, dictionary: Dictionary, workers: Workers) -> Features:
         """Some tabulated statistics, at the rows that their dictionary was built on."""
         tables, sizes, trend, spread = statistics
         values = evaluate(tables, sizes, dictionary.position, workers)
@@ -70,7 +70,7 @@ class Features:
         """Whether no cell is missing from a column that varies."""
         return bool(to_host(self.observed.all(1))[self.sizes > 0].all())
 
-    def on(self, xp: Any) -> "Features":
+    def on(self, xp: Any) -> Features:
         """The same features in the memory of the array library `xp`."""
         move = to_host if xp is np else xp.asarray
         return replace(self, values=move(self.values), observed=move(self.observed))

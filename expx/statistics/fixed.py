@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln, ndtri
 
-from expx.kernels import kernel
+from expx.runtime.kernels import kernel
+from expx.runtime.workers import Workers
 from expx.solver.likelihood import Likelihood
 from expx.statistics.features import Features
-from expx.workers import Workers
 
 CELLS_PER_TASK = 100_000
 ROOT_STEP = 0.4  # The square root of a Poisson count has deviation ½, so finer nodes add nothing.

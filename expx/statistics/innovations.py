@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from expx.kernels import kernel
 from expx.rows.memory import LONGEST_LAG, UNEXPLAINED, autocovariances
 from expx.rows.sort_keys import without_keys
+from expx.runtime.kernels import kernel
 
 TREND_KNOTS = 8
 FITTED_ROWS = 50_000

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from expx.devices import block_bytes, library_of, share_out, to_host
-from expx.workers import Workers
+from expx.runtime.devices import block_bytes, library_of, share_out, to_host
+from expx.runtime.workers import Workers
 
 LEADING_FEATURES = 4
 LONELY_SHARE = 0.05

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from expx.devices import library_of
 from expx.rows import Rows
-from expx.statistics.completion import complete
+from expx.runtime.devices import library_of
+from expx.runtime.workers import Workers
 from expx.statistics.features import Features
 from expx.statistics.innovations import fit_autoregressions, fit_trends, predict
-from expx.workers import Workers
+from expx.statistics.learning.completion import complete
 
 SMOOTH_FUNCTIONS = 2
 NO_VARIANCE = 1e-8

@@ -35,7 +35,7 @@ class RocStudy:
         """The mean of a column of `results` over replicates, with a row for each case and a column for each method."""
         return self.results.pivot_table(measure, CASE, "method", sort=False).rename_axis(columns=None)
 
-    def plot(self, *, band: float = 0.8, figure: "Figure | None" = None) -> "Figure":
+    def plot(self, *, band: float = 0.8, figure: Figure | None = None) -> Figure:
         """A panel of mean curves for each case, in bands that hold the central share `band` of the replicates."""
         from graphs.plot._canvas import LITERAL, add_legend
 

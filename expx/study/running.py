@@ -9,11 +9,11 @@ import numpy as np
 from tqdm import tqdm
 
 from expx.io import FilePath
+from expx.runtime.workers import Workers
 from expx.study.design import Design, Trial, make_design
 from expx.study.journal import Journal, Outcomes
 from expx.study.methods import rank_edges
 from expx.study.results import RocStudy, tabulate
-from expx.workers import Workers
 from graphs import precision_recall, roc
 
 Choices = str | Sequence[str] | Mapping[str, Any]

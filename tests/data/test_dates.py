@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from expx.data.dates import row_times
+from expx.data.columns.dates import row_times
 
 DAYS = pd.bdate_range("2023-11-20", periods=80)
 SHUFFLE = np.random.default_rng(0).permutation(len(DAYS))

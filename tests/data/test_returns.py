@@ -5,7 +5,7 @@ import pytest
 from price_layouts import TICKERS, assert_returns_of, at_two_times, by_field, closes, long
 
 from expx.data import DataWarning, as_table, to_returns
-from expx.data.walks import find_prices
+from expx.data.prices.walks import find_prices
 
 
 def test_returns_keep_dates_and_gaps():

@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator
 
 from expx.data import as_table, check_weights
 from expx.density import DensityMixin, fit_gaussian, fit_pairwise
-from expx.statistics.function import Statistic
-from expx.workers import Workers
+from expx.runtime.workers import Workers
+from expx.statistics.dictionary.function import Statistic
 
 ONE = Workers(1)
 

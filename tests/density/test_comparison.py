@@ -6,7 +6,8 @@ from density.builders import OnGraph
 from matplotlib.figure import Figure
 from sklearn.mixture import GaussianMixture
 
-from expx.comparison import compare, dequantise, plot_comparison
+from expx.comparison import compare, plot_comparison
+from expx.comparison.held_out import dequantise
 from expx.data import DataWarning, as_table
 from expx.simulation import simulate
 

@@ -15,8 +15,8 @@ from expx.density import model as model_module
 from expx.density.fitting.likelihoods import JohnsonLikelihood, TiltLikelihood
 from expx.density.fitting.ordering import eliminate
 from expx.density.fitting.relevance import Terms, fit_relevant
+from expx.runtime.workers import Workers
 from expx.simulation import simulate, sine
-from expx.workers import Workers
 
 GRID = nx.convert_node_labels_to_integers(nx.grid_2d_graph(3, 3))
 

@@ -9,8 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from expx.density.chain import metropolis
 from expx.density.chain.lanes import normal_depth, normal_tail
+from expx.runtime.vectors import exp32, log32
 from expx.simulation import simulate, sine
-from expx.vectors import exp32, log32
 
 KINDS = ["zero_inflated", "count", "categorical"]
 LINE, STEP = np.linspace(-12, 12, 2400, retstep=True)

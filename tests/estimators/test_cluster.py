@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import expx
 import graphs
-from expx.cluster import Cluster
+from expx.runtime.cluster import Cluster
 
 X = expx.simulate(graphs.chain(16), 300, statistic="bumps", random_state=0)
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import expx
-from expx.data import load_archive, save_archive
+from expx.io import load_archive, save_archive
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 EXPECTED = json.loads((FIXTURES / "expected.json").read_text())

@@ -11,7 +11,7 @@ import pytest
 ENDLESS_FIT = """
 import hashlib, signal, expx
 from expx.cli import main
-from expx.workers import Workers
+from expx.runtime.workers import Workers
 
 def fit(self, X, sample_weight):
     print("fitting", flush=True)

@@ -7,17 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from expx.data import (
-    archive_kind,
-    atomic_folder,
-    atomic_path,
-    load_archive,
-    memory,
-    read_table,
-    require_memory,
-    save_archive,
-    write_csv,
-)
+from expx.data import read_table, write_csv
+from expx.io import archive_kind, atomic_folder, atomic_path, load_archive, save_archive
+from expx.runtime import memory
+from expx.runtime.memory import require_memory
 
 
 def contents(folder):

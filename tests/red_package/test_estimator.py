@@ -15,7 +15,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import red
-from expx.data import DataWarning, archive_kind, load_archive, save_archive
+from expx.data import DataWarning
+from expx.io import archive_kind, load_archive, save_archive
 from red import RED
 
 LEFT = stats.multivariate_normal([-20, 1], [[25, 2], [2, 0.25]])

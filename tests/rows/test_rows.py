@@ -7,10 +7,10 @@ import pytest
 from scipy import linalg
 
 from expx.data import DataWarning
-from expx.intake import described_table
+from expx.rows.intake import described_table
+from expx.runtime.workers import Workers
 from expx.selection.criteria import make_splits
 from expx.statistics.innovations import fit_autoregressions, predict
-from expx.workers import Workers
 
 quiet = pytest.mark.filterwarnings("ignore::expx.data.DataWarning")
 RNG = np.random.default_rng(0)

@@ -10,15 +10,15 @@ from sklearn.linear_model import Lasso, LogisticRegression
 
 import expx
 import graphs
-from expx.devices import array_library
 from expx.published.basis import cosine_basis
+from expx.runtime.devices import array_library
+from expx.runtime.workers import Workers
 from expx.solver import path as path_module
 from expx.solver.partition import interpolate, tabulate
 from expx.solver.path import NodeProblems
 from expx.solver.problem import Block, Penalty
 from expx.solver.squares import LeastSquares
 from expx.statistics.fixed import discrete_family
-from expx.workers import Workers
 
 DOMAIN, SIZE, COLUMNS = (-1.0, 1.0), 5, 5
 

@@ -18,7 +18,7 @@ from expx.density.chain.conditionals import (
     workspace,
 )
 from expx.density.chain.lanes import LANES, f32
-from expx.kernels import kernel, subroutine
+from expx.runtime.kernels import kernel, subroutine
 
 Array = np.ndarray
 

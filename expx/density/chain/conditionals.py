@@ -11,8 +11,8 @@ import numpy as np
 
 from expx.density.chain.johnson import mass_between, rank_of, to_normal
 from expx.density.chain.lanes import LANES, LOG_ROOT_TWO_PI, f32, normal_depth, normal_tail
-from expx.kernels import subroutine
-from expx.vectors import exp32, log32
+from expx.runtime.kernels import subroutine
+from expx.runtime.vectors import exp32, log32
 
 Array = np.ndarray
 

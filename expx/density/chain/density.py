@@ -8,7 +8,7 @@ from scipy import special
 
 from expx.density.chain.scores import ScoreChain
 from expx.density.marginals.marginal import Marginal
-from expx.workers import Workers
+from expx.runtime.workers import Workers
 
 # How many times a score's particles go into a mean, into an interval, and into a query about one row.
 MEAN_EFFORT, INTERVAL_EFFORT, ROW_EFFORT = 2, 4, 8

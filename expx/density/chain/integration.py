@@ -11,8 +11,8 @@ import numpy as np
 from expx.density.chain.conditionals import workspace
 from expx.density.chain.lanes import LANES, f32
 from expx.density.chain.particles import Chain, Evidence, find_gaps, posterior_offsets, posterior_whitener, sweep
-from expx.kernels import kernel, subroutine
-from expx.vectors import exp32
+from expx.runtime.kernels import kernel, subroutine
+from expx.runtime.vectors import exp32
 
 Array = np.ndarray
 

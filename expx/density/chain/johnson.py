@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from expx.density.chain.lanes import f32, normal_tail
-from expx.kernels import kernel, subroutine
-from expx.vectors import log32
+from expx.runtime.kernels import kernel, subroutine
+from expx.runtime.vectors import log32
 
 Array = np.ndarray
 

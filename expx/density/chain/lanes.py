@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from expx.kernels import subroutine
-from expx.vectors import exp32, log32
+from expx.runtime.kernels import subroutine
+from expx.runtime.vectors import exp32, log32
 
 f32 = np.float32
 

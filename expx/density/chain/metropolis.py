@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from expx.density.chain.lanes import LANES
 from expx.density.chain.particles import Chain, Evidence, look_ahead, propose
-from expx.workers import Workers
+from expx.runtime.workers import Workers
 
 FEWEST_PARTICLES = 512
 CELLS_PER_TASK = 1 << 16

@@ -22,8 +22,8 @@ from expx.density.chain.conditionals import (
     workspace,
 )
 from expx.density.chain.lanes import LANES, f32
-from expx.kernels import kernel, subroutine
-from expx.loops import add_rows
+from expx.runtime.kernels import kernel, subroutine
+from expx.runtime.loops import add_rows
 
 Array = np.ndarray
 

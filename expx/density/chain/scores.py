@@ -17,7 +17,7 @@ from expx.density.chain.metropolis import Sampler
 from expx.density.chain.moments import given_earlier, given_others
 from expx.density.chain.particles import Chain, Evidence
 from expx.density.normal_scores import ScoreGaussian
-from expx.workers import Workers
+from expx.runtime.workers import Workers
 
 CELLS_PER_TASK = 1 << 16
 PARTICLE_CELLS_PER_TASK = 1 << 20

@@ -8,7 +8,7 @@ from scipy import special
 
 from expx.density.chain.conditionals import LARGEST_SCORE
 from expx.density.marginals.marginal import Marginal
-from expx.statistics.function import Statistic
+from expx.statistics.dictionary.function import Statistic
 
 # The first and last node stand for infinity.
 FAR = 1e4

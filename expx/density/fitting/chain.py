@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from expx.data import Kind, require_memory
+from expx.data import Kind
 from expx.density.chain.conditionals import LARGEST_SCORE, Conditionals
 from expx.density.chain.density import ChainDensity
 from expx.density.chain.moments import given_earlier, given_others
@@ -17,8 +17,9 @@ from expx.density.fitting.ordering import MOST_PARENTS, centralities, eliminate,
 from expx.density.fitting.packing import pack
 from expx.density.marginals.marginal import fit_marginal
 from expx.density.ordered import Ordered
-from expx.statistics.function import Statistic
-from expx.workers import Workers
+from expx.runtime.memory import require_memory
+from expx.runtime.workers import Workers
+from expx.statistics.dictionary.function import Statistic
 
 # Up to this many columns, a cell's conditional given all others is an integral of the chain itself.
 NARROW = 5

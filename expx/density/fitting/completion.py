@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from expx.kernels import kernel
+from expx.runtime.kernels import kernel
 
 TOLERANCE = 5e-3
 MOST_SWEEPS = 30

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from expx.data import Kind, require_memory
+from expx.data import Kind
 from expx.density.fitting.correlation import GaussianPart, Scores
 from expx.density.fitting.ordering import centralities, eliminate
 from expx.density.gaussian import GaussianDensity
 from expx.density.marginals.normal import fit_normal_marginal
 from expx.density.ordered import Ordered
-from expx.workers import Workers
+from expx.runtime.memory import require_memory
+from expx.runtime.workers import Workers
 
 
 def fit_normal(

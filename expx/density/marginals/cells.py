@@ -14,7 +14,7 @@ class Cells:
     counts: np.ndarray
 
     @classmethod
-    def of(cls, x: np.ndarray, weights: np.ndarray) -> "Cells":
+    def of(cls, x: np.ndarray, weights: np.ndarray) -> Cells:
         seen = ~np.isnan(x)
         values, which = np.unique(x[seen], return_inverse=True)
         return cls(values, np.bincount(which, weights[seen], len(values)))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from expx.density.marginals.cells import Cells
-from expx.kernels import kernel
+from expx.runtime.kernels import kernel
 
 FEWEST_BINS, MOST_BINS = 8, 192
 LARGEST_SHARE, CLUSTER_ROWS = 0.04, 25

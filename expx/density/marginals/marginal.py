@@ -7,12 +7,12 @@ import numpy as np
 from scipy import special
 
 from expx.data import Kind
-from expx.data.kinds import HEAVY_TIE_SHARE
+from expx.data.columns.kinds import HEAVY_TIE_SHARE
 from expx.density.marginals.cells import Cells
 from expx.density.marginals.histogram import smooth_histogram
 from expx.density.marginals.support import UNLIMITED, Support, find_support, with_ties
 from expx.density.marginals.warp import Warp
-from expx.statistics.function import Statistic
+from expx.statistics.dictionary.function import Statistic
 
 # What a value loses that the column cannot take, such as a new level, so that its score is low but finite.
 UNSEEN_LOG_MASS = -20.0

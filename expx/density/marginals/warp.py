@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from expx.kernels import kernel, subroutine
+from expx.runtime.kernels import kernel, subroutine
 
 # Beyond the data, a score rises by this much for each factor of e in distance: a log-normal tail.
 TAIL_RISE = 2.0
@@ -19,7 +19,7 @@ class Warp:
     knots: np.ndarray
 
     @classmethod
-    def of_histogram(cls, edges: np.ndarray, z: np.ndarray, counted: np.ndarray | slice = slice(None)) -> "Warp":
+    def of_histogram(cls, edges: np.ndarray, z: np.ndarray, counted: np.ndarray | slice = slice(None)) -> Warp:
         """The spline that takes the bins' `edges` to `z`. Its density there is read from the `counted` bins."""
         log_densities = np.log(np.diff(special.ndtr(z))) - np.log(np.diff(edges))
         at_edges = np.interp(edges, (edges[1:] / 2 + edges[:-1] / 2)[counted], log_densities[counted])

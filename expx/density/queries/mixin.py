@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from expx.data import Schema, require_memory
+from expx.data import Schema
 from expx.density.marginals.marginal import UNSEEN_LOG_MASS
 from expx.density.model import Model
 from expx.density.ordered import Ordered
 from expx.density.queries.arguments import check_count, generator
 from expx.density.queries.estimate import Estimate, mean_of
-from expx.workers import Workers
+from expx.runtime.memory import require_memory
+from expx.runtime.workers import Workers
 
 Name = str | int
 Given = Mapping[Any, Any] | None

@@ -1,0 +1,1 @@
+"""Tables of prices, and their returns."""

@@ -1,0 +1,1 @@
+"""Finding the table among a sheet's cells of text, and typing its columns."""

@@ -1,0 +1,1 @@
+"""Where work runs: compiling, threads, Dask, devices and memory."""

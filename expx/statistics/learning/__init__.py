@@ -1,0 +1,1 @@
+"""Choosing each column's statistics within its dictionary."""

@@ -1,0 +1,294 @@
+"""Learn every column's statistics together, in rounds: each column listens to what the others have found so far."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, softmax
+
+from expx.runtime.devices import library_of, share_out, to_host
+from expx.runtime.kernels import kernel
+from expx.runtime.workers import Workers
+from expx.statistics.dictionary.basis import Dictionary
+from expx.statistics.learning.column import HYPOTHESES, MOST_PROBES, choose_statistics, decorrelate, pick_probes
+from expx.statistics.learning.completion import Statistics, complete
+from expx.statistics.learning.probes import (
+    Probes,
+    arrange_probes,
+    cancel_copula,
+    cancel_echo,
+    hermite_projector,
+    show_probes,
+)
+from expx.statistics.learning.sums import Sample, Shown, correlate, overlaps
+from expx.statistics.moments import affordable_breadth, screen_pairs
+
+MOST_STATISTICS = 5
+MOST_ROUNDS = 8
+EXTRA_PROBES = 4
+SETTLED = 0.015
+FURTHER_LIMIT = 3.0
+PATIENT_CELLS = 1_000_000  # Rounds times cells, beyond which further statistics are not waited for.
+NEARLY_NORMAL = 0.95
+FURTHER_ODDS = -5.0  # At most: a needless statistic dilutes every test of its column.
+LISTENING_BUDGET = 4e6
+LEARNING_CELLS = 10_000_000  # Shapes are learned from at most this many cells, though never fewer rows than:
+LEARNING_ROWS = 20_000
+QUICK_SCREENING_FLOPS = 1.5e10
+WIDEST_SCREEN = 14  # Probes, which must fit in one vector of the kernels.
+CELLS_PER_TASK = 1 << 24
+FEWEST_SCREENING_ROWS = 400
+# Pseudo-counts of columns for each hypothesis, where the density is bell-shaped, flat or lumpy, and for a category.
+FIRST_COUNTS = np.array(
+    [
+        [5.0, 0.2, 0.3, 0.1, 0.2, 0.2],
+        [2.0, 0.5, 0.2, 0.1, 0.3, 0.3],
+        [1.0, 3.0, 0.1, 0.2, 0.3, 0.3],
+        [2.0, 0.1, 0.2, 0.1, 0.3, 0.3],
+    ]
+)
+# The same for a further statistic, and last for having none.
+FURTHER_COUNTS = np.array([0.2, 0.1, 0.05, 0.05, 0.1, 0.1, 10.0])
+
+
+@dataclass(frozen=True)
+class LearnedStatistics:
+    """Of the `statistics` of column s, the first learned[s] were chosen by learning.
+
+    optimism[f][s, t] is how much learning is expected to have added to the pair's χ²: for the scores, for the first
+    statistics, and for all of them.
+    """
+
+    statistics: Statistics
+    learned: np.ndarray
+    optimism: list[sparse.csr_array]
+
+
+class _Beliefs(NamedTuple):
+    """Each column's statistics, followed by a hunch; and what each row of them cost at each candidate."""
+
+    directions: np.ndarray
+    sizes: np.ndarray
+    hunch_evidence: np.ndarray
+    evidence: np.ndarray
+    candidates: np.ndarray
+    spent: np.ndarray
+
+
+class _Columns(NamedTuple):
+    """What stays the same from round to round."""
+
+    rows: float
+    landmarks: np.ndarray
+    prior: np.ndarray
+    hermite: np.ndarray
+
+
+def learn_statistics(
+    dictionary: Dictionary, weights: np.ndarray, score_cost: np.ndarray, workers: Workers
+) -> LearnedStatistics:
+    """Choose the statistics of every column. The `weights` sum to the number of rows that the table is worth.
+
+    `score_cost` is the degrees of freedom that each column's score has already spent on any one pair.
+    """
+    (columns, width), prior, landmarks = dictionary.prior.shape, dictionary.prior, dictionary.landmarks
+    unordered = dictionary.unordered
+    xp, order = library_of(dictionary.position), np.flatnonzero(weights)
+    order = order[:: -(-len(order) // max(LEARNING_ROWS, LEARNING_CELLS // columns))]
+    order, few_rows = _screening_rows_first(dictionary.position, order)
+    position, rows = dictionary.position.take(xp.asarray(order), axis=1), float(weights[order].sum())
+    root_weights = xp.asarray(np.sqrt(weights[order]), dtype=np.float32)
+    observed, projector = (position >= 0).mean(1).clip(1e-9), hermite_projector(dictionary)
+    hermite = to_host(projector.transpose(0, 2, 1) @ dictionary.tables).astype(float)
+    sample = Sample(position, root_weights, root_weights / rows**0.25, dictionary.tables)
+    data = _Columns(rows, landmarks, prior, hermite)
+    bell = ((hermite[:, :3] @ landmarks[:, 1, :, None]) ** 2).sum((1, 2)) > 0.5  # Near a cubic in the normal score.
+    group = np.where(unordered, 3, np.where(dictionary.lumpy, 2, 1 - bell))
+    breadth = min(affordable_breadth(columns, min(len(order), 3 * few_rows)), WIDEST_SCREEN)
+    listened = min(columns - 1, int(np.clip(LISTENING_BUDGET / position.size, 12, 64)))
+    everyone = np.arange(listened) + (np.arange(listened) >= np.arange(columns)[:, None])
+    beliefs, screened = _blank(width, everyone), None
+
+    for round_number in range(MOST_ROUNDS):
+        log_odds, posterior = _pool(beliefs.evidence, group, beliefs.sizes > 0)
+        # Screening again pays only if the columns now lead with other functions than they first showed.
+        moved = round_number == 2 and screened is not None and _drift(screened, beliefs.directions[:, :1]) > 0.25
+        screens = listened < columns - 1 and (round_number == 0 or moved)
+        shown = min(width, breadth if screens or round_number == 0 else beliefs.sizes.max() + EXTRA_PROBES)
+        hunch_chance = np.maximum(expit(beliefs.hunch_evidence), 0.1)
+        arranged = arrange_probes(
+            beliefs.directions, beliefs.sizes, hunch_chance, landmarks, posterior, prior, unordered, shown
+        )
+        probes, heard = show_probes(dictionary, *arranged, projector, sample, workers)
+        candidates = beliefs.candidates
+        if screens:
+            screened = probes.directions[:, :1]
+            candidates = screen_pairs(heard.values.reshape(columns, shown, -1), observed, few_rows, listened, workers)
+        earlier, beliefs = beliefs, _blank(width, candidates)
+        pool, blocks = share_out(xp, workers, columns, listened * shown * (len(order) + 500), CELLS_PER_TASK)
+        pool.map(_relearn, (sample, heard, data, log_odds, probes, earlier, beliefs), blocks, "Learning statistics")
+        del heard
+        # Further statistics on the edge of their evidence come and go, so only the first is held to the strict bound.
+        first, span = (_drift(_statistics(earlier)[:, :k], _statistics(beliefs)[:, :k]) for k in (1, None))
+        if round_number and first < SETTLED and (span < 10 * SETTLED or position.size * round_number > PATIENT_CELLS):
+            break
+
+    spent = beliefs.spent * (np.arange(MOST_STATISTICS + 1) < beliefs.sizes[:, None])[..., None]
+    layout = beliefs.candidates.ravel(), listened * np.arange(columns + 1)
+    costs = np.zeros_like(spent[:, 0]) + score_cost[:, None], spent[:, 0], spent.sum(1) * ~unordered[:, None]
+    costs[1][...] += score_cost[:, None]
+    directed = [sparse.csr_array((cost.ravel(), *layout), (columns, columns)) for cost in costs]
+    optimism = [sparse.csr_array(cost + cost.T) for cost in directed]
+    directions = _oriented(_statistics(beliefs)[:, :MOST_STATISTICS], landmarks)
+    tables = _trim_further(to_host(dictionary.tabulate(directions)).astype(float), to_host(dictionary.mass))
+    return LearnedStatistics(complete(dictionary, tables, beliefs.sizes), beliefs.sizes, optimism)
+
+
+def _oriented(directions: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """Turn each statistic to rise with the landmark that it most resembles, so that edges' signs can be compared."""
+    likeness = directions @ landmarks.mT
+    nearest = np.take_along_axis(likeness, np.abs(likeness).argmax(2)[..., None], 2)
+    return np.where(nearest < 0, -directions, directions)
+
+
+def _trim_further(tables: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """Clip every statistic but the first, and make them orthonormal again.
+
+    Their tails are the least certain part of them, and would let a few wild rows rule a test or the density.
+    """
+    for k in range(1, min(tables.shape[1], MOST_STATISTICS)):
+        table = tables[:, k].clip(-FURTHER_LIMIT, FURTHER_LIMIT)
+        table -= (table * mass).sum(1, keepdims=True)
+        for earlier in tables[:, :k].transpose(1, 0, 2):
+            table -= earlier * (table * earlier * mass).sum(1, keepdims=True)
+        tables[:, k] = table / np.sqrt((table**2 * mass).sum(1, keepdims=True) + 1e-12)
+    return tables
+
+
+def _screening_rows_first(position: Any, rows: np.ndarray) -> tuple[np.ndarray, int]:
+    """`rows`, led by those on which rough functions are screened, and their number.
+
+    The choice depends on the rows' contents, not their order.
+    """
+    count = max(FEWEST_SCREENING_ROWS, int(QUICK_SCREENING_FLOPS / (WIDEST_SCREEN * len(position)) ** 2))
+    if count >= len(rows):
+        return rows, len(rows)
+    shuffled = rows[np.argsort(to_host(position.sum(0, dtype=float))[rows] % 1)]
+    return np.concatenate([np.sort(shuffled[:count]), np.sort(shuffled[count:])]), count
+
+
+def _blank(width: int, candidates: np.ndarray) -> _Beliefs:
+    columns, slots = len(candidates), MOST_STATISTICS + 1
+    return _Beliefs(
+        np.zeros((columns, slots, width)),
+        np.zeros(columns, np.int64),
+        np.zeros(columns),
+        np.full((columns, 2, len(HYPOTHESES)), -np.inf),
+        candidates,
+        np.zeros((columns, slots, candidates.shape[1])),
+    )
+
+
+def _statistics(beliefs: _Beliefs) -> np.ndarray:
+    """The directions without the hunches."""
+    return np.asarray(beliefs.directions * (np.arange(MOST_STATISTICS + 1) < beliefs.sizes[:, None])[..., None])
+
+
+def _drift(old: np.ndarray, new: np.ndarray) -> float:
+    """The mean share of a column's span that differs between two sets of orthonormal directions."""
+    kept = ((old @ new.transpose(0, 2, 1)) ** 2).sum((1, 2))
+    return float(np.mean(1 - (kept + 1e-9) / (np.maximum((old**2).sum((1, 2)), (new**2).sum((1, 2))) + 1e-9)))
+
+
+def _pool(evidence: np.ndarray, group: np.ndarray, learned: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Empirical Bayes within each group: each column's prior log-odds, and its posterior for its first statistic."""
+    log_odds, posterior = np.empty(evidence.shape), (FIRST_COUNTS / FIRST_COUNTS.sum(1)[:, None])[group]
+    for label, first in enumerate(FIRST_COUNTS):
+        members = group == label
+        heard = members & learned
+        further = np.column_stack([evidence[heard, 1], np.zeros(heard.sum())])
+        for slot, (counts, seen) in enumerate(((first, evidence[heard, 0]), (FURTHER_COUNTS, further))):
+            share, likelihood = counts / counts.sum(), softmax(seen, axis=1)
+            belief = likelihood
+            for _ in range(15 if heard.any() else 0):
+                belief = likelihood * share
+                belief /= belief.sum(1, keepdims=True)
+                share = (counts + belief.sum(0)) / (counts.sum() + len(belief))
+            log_odds[members, slot] = np.log(share[: len(HYPOTHESES)] / share[-1])
+            if slot == 0:
+                posterior[heard] = belief
+    log_odds[:, 1] = np.minimum(log_odds[:, 1], FURTHER_ODDS)
+    return log_odds, posterior
+
+
+def _relearn(shared: tuple[Sample, Shown, _Columns, np.ndarray, Probes, _Beliefs, _Beliefs], block: range) -> None:
+    """One round for a block of columns. Only the sums over rows run on the device."""
+    sample, heard, data, log_odds, probes, earlier, later = shared
+    candidates = later.candidates[block.start : block.stop]
+    scores, norms = correlate(sample, heard, block, candidates)
+    picked, chosen = _pick(block.start, scores, norms, candidates, data, probes, earlier)
+    gram = overlaps(sample, heard, block, chosen)
+    _choose(block.start, scores, norms, picked, gram, data, log_odds, probes, earlier, later)
+
+
+@kernel
+def _pick(
+    first: int, scores: np.ndarray, norms: np.ndarray, candidates: np.ndarray,
+    data: _Columns, probes: Probes, earlier: _Beliefs,
+) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+    """Rid the scores of what is no news; return each column's best probes, among its own and among all."""
+    (count, listened), shown = candidates.shape, probes.chance.shape[1]
+    picked = np.empty((count, min(MOST_PROBES, listened * shown)), np.int64)
+    chosen, log_chance = np.empty(picked.shape, np.int64), np.empty(listened * shown)
+    for b in range(count):
+        s = first + b
+        known = probes.directions[s, : earlier.sizes[s] + 3]
+        for c in range(listened):
+            t, heard = candidates[b, c], scores[b, c * shown : (c + 1) * shown]
+            if min(abs(probes.hermite[s, 0, 0]), abs(probes.hermite[t, 0, 0])) > NEARLY_NORMAL:
+                cancel_copula(heard, norms[b, c * shown] * data.rows**0.25, data.hermite[s], probes.hermite[t])
+            for back in range(listened):
+                if earlier.candidates[t, back] == s:
+                    for k in range(min(earlier.sizes[t] + 1, shown)):
+                        cancel_echo(heard[k], known, earlier.spent[t, k, back])
+            for k in range(shown):
+                log_chance[c * shown + k] = probes.log_chance[t, k]
+        pick_probes(scores[b], log_chance, known, data.prior[s], picked[b])
+        for j in range(picked.shape[1]):
+            chosen[b, j] = candidates[b, picked[b, j] // shown] * shown + picked[b, j] % shown
+    return picked, chosen
+
+
+@kernel
+def _choose(
+    first: int, all_scores: np.ndarray, norms: np.ndarray, picked: np.ndarray, gram: np.ndarray,
+    data: _Columns, log_odds: np.ndarray, probes: Probes, earlier: _Beliefs, later: _Beliefs,
+) -> None:  # fmt: skip
+    count, shown = picked.shape[1], probes.chance.shape[1]
+    scores, chance, owner = np.empty((count, all_scores.shape[2])), np.empty(count), np.empty(count, np.int64)
+    for b in range(len(picked)):
+        s = first + b
+        if data.prior[s, 0] == 0.0:
+            continue
+        for j in range(count):
+            owner[j] = picked[b, j] // shown
+            chance[j] = probes.chance[later.candidates[s, owner[j]], picked[b, j] % shown]
+            for a in range(scores.shape[1]):
+                scores[j, a] = all_scores[b, picked[b, j], a]
+            for k in range(count):
+                gram[b, j, k] /= norms[b, picked[b, j]] * norms[b, picked[b, k]]
+        decorrelate(scores, gram[b], chance, probes.directions[s, : earlier.sizes[s] + 3], data.prior[s])
+        later.sizes[s], later.hunch_evidence[s] = choose_statistics(
+            scores,
+            chance,
+            owner,
+            data.rows,
+            data.landmarks[s],
+            data.prior[s],
+            log_odds[s],
+            earlier.directions[s, 0],
+            later.directions[s],
+            later.evidence[s],
+            later.spent[s],
+        )
