@@ -136,7 +136,7 @@ def test_nan_in_a_model_is_damage(tmp_path, name):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="leftovers are known by a POSIX lock")
 def test_only_the_folders_of_dead_runs_are_cleared(tmp_path):
-    code = "import sys, expx.data\nwith expx.data.atomic_folder(sys.argv[1]) as staging: print(flush=True), input()"
+    code = "import sys, expx.io\nwith expx.io.atomic_folder(sys.argv[1]) as staging: print(flush=True), input()"
     with subprocess.Popen([sys.executable, "-c", code, tmp_path], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
         run.stdout.readline()
         [live] = tmp_path.iterdir()
