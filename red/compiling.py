@@ -18,7 +18,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
-from jax.sharding import SingleDeviceSharding
+from jax.sharding import make_single_device_sharding
 from jax.stages import Compiled, Lowered
 
 from expx.io import atomic_path
@@ -42,7 +42,7 @@ def compiled(function: Callable[..., Any], device: jax.Device, *arguments: Any) 
 
 @lru_cache(maxsize=32)
 def _compiled(function: Callable[..., Any], device: jax.Device, structure: Any, types: tuple) -> Compiled:
-    place = SingleDeviceSharding(device)
+    place = make_single_device_sharding(device)
     arguments = structure.unflatten(jax.ShapeDtypeStruct(shape, dtype, sharding=place) for shape, dtype in types)
     # The compiler does not return to Python for seconds. Waiting for it from here leaves Ctrl-C working.
     worker = ThreadPoolExecutor(1)
