@@ -9,7 +9,7 @@ from expx.runtime.devices import array_library, to_host
 from expx.runtime.workers import Workers
 from expx.statistics.dictionary.basis import build_dictionary
 from expx.statistics.fixed import normal_scores
-from expx.statistics.learning.sums import Sample, Shown, correlate, overlaps
+from expx.statistics.learning.sums import PredictorValues, Sample, correlate, overlaps
 from expx.statistics.moments import screen_pairs
 
 ONE = Workers(1)
@@ -71,23 +71,25 @@ def test_a_columns_dictionary_does_not_depend_on_its_block():
 
 
 @pytest.mark.parametrize("rows", [300, 9000])
-def test_listening_gives_the_plain_products(rows, device):
-    (X, kinds, weights), xp, shown = assorted(rows, 1), array_library(device), 3
+def test_the_sums_over_rows_are_the_plain_products(rows, device):
+    (X, kinds, weights), xp, breadth = assorted(rows, 1), array_library(device), 3
     X, weights = X[:, :4], weights + 1
     dictionary = build_dictionary(X, weights, kinds[:4], ONE, xp)
     root, scale = (xp.asarray(np.sqrt(weights) * factor, dtype=np.float32) for factor in (1, 0.1))
     sample = Sample(dictionary.position, root, scale, dictionary.tables)
-    probes = Shown.blank(sample, shown)
-    probes.fill(sample, slice(0, 4), dictionary.tables[..., :shown].transpose(0, 2, 1))
+    predictors = PredictorValues.blank(sample, breadth)
+    predictors.fill(sample, slice(0, 4), dictionary.tables[..., :breadth].transpose(0, 2, 1))
     plain = [functions(dictionary, s, x) * np.sqrt(weights)[:, None] for s, x in enumerate(X.T)]
     candidates = np.array([[0, 3], [1, 3]])
-    scores, norms = correlate(sample, probes, range(1, 3), candidates)
-    grams = overlaps(sample, probes, range(1, 3), (shown * candidates[..., None] + np.arange(shown)).reshape(2, -1))
+    scores, norms = correlate(sample, predictors, range(1, 3), candidates)
+    grams = overlaps(
+        sample, predictors, range(1, 3), (breadth * candidates[..., None] + np.arange(breadth)).reshape(2, -1)
+    )
     for b, s in enumerate((1, 2)):
-        heard = 0.1 * np.hstack([plain[t][:, :shown] for t in candidates[b]]) * ~np.isnan(X[:, [s]])
-        np.testing.assert_allclose(norms[b], np.linalg.norm(heard, axis=0), rtol=1e-4)
-        np.testing.assert_allclose(scores[b], heard.T @ plain[s] / norms[b][:, None], atol=2e-3)
-        np.testing.assert_allclose(grams[b], heard.T @ heard, atol=2e-3)
+        theirs = 0.1 * np.hstack([plain[t][:, :breadth] for t in candidates[b]]) * ~np.isnan(X[:, [s]])
+        np.testing.assert_allclose(norms[b], np.linalg.norm(theirs, axis=0), rtol=1e-4)
+        np.testing.assert_allclose(scores[b], theirs.T @ plain[s] / norms[b][:, None], atol=2e-3)
+        np.testing.assert_allclose(grams[b], theirs.T @ theirs, atol=2e-3)
 
 
 def test_screening_finds_a_partner_through_any_leading_pair_of_features(device):

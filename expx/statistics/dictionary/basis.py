@@ -29,7 +29,7 @@ class Dictionary:
     score, and `tables` (p, states, d) the functions. These four lie on the device that built them.
 
     `states` holds each column's `knots` and then its atoms. `prior` (p, d) is the share of a typical statistic's
-    variance that each function carries. `landmarks` (p, 2, d) holds the unit coefficients of the normal score and of
+    variance that each function carries. `references` (p, 2, d) holds the unit coefficients of the normal score and of
     the log-density, one of which often is the statistic or is close to it. `lumpy` marks densities with several humps,
     and `unordered` categories.
     """
@@ -39,7 +39,7 @@ class Dictionary:
     unordered: np.ndarray
     lumpy: np.ndarray
     prior: np.ndarray
-    landmarks: np.ndarray
+    references: np.ndarray
     position: Any
     mass: Any
     score: Any
@@ -136,14 +136,14 @@ def build_dictionary(
     grids = Grids(*map(xp.concatenate, zip(*pool.map(lay, None, blocks, "Sorting columns"), strict=True)))
     curves = fit_log_densities(grids.histogram, cosines, workers)
     pool, blocks = share_out(xp, workers, len(kinds), 2 * cosines * states, CELLS_PER_TASK)
-    prior, landmarks, score, tables = map(xp.concatenate, zip(*pool.map(whiten, None, blocks), strict=True))
+    prior, references, score, tables = map(xp.concatenate, zip(*pool.map(whiten, None, blocks), strict=True))
     return Dictionary(
         [row[:used] for row, used in zip(to_host(grids.value), to_host(grids.used).tolist(), strict=True)],
         to_host(grids.knots),
         categorical,
         is_lumpy(curves) & np.isin(kinds, ["continuous", "zero_inflated"]),
         to_host(prior),
-        to_host(landmarks),
+        to_host(references),
         position,
         grids.mass,
         score,
@@ -152,7 +152,7 @@ def build_dictionary(
 
 
 def _whitened(grids: Grids, curves: Any, categorical: np.ndarray, scored: Any, cosines: int) -> tuple[Any, ...]:
-    """The prior, landmarks, score and tables of some columns. Functions are held as (columns, functions, states)."""
+    """The prior, references, score and tables of some columns. Functions are held as (columns, functions, states)."""
     xp, mass, (columns, states) = library_of(curves), grids.mass, grids.mass.shape
     state, bins = xp.arange(states), grids.place * (curves.shape[1] - 1)
     below = xp.minimum(bins.astype(np.int64), curves.shape[1] - 2)
@@ -199,6 +199,6 @@ def _whitened(grids: Grids, curves: Any, categorical: np.ndarray, scored: Any, c
     kept = prior > xp.maximum(SMALLEST_PRIOR * prior[:, :1], 1e-12)  # Ties make many directions dependent.
     tables = raw.transpose(0, 2, 1) @ (rotation * (kept / xp.sqrt(xp.maximum(prior, 1e-12)))[:, None])
     prior = xp.where(kept, prior, 0.0)
-    landmarks = covary(special[:, :2]) @ tables
-    landmarks /= xp.maximum(xp.sqrt((landmarks**2).sum(2, keepdims=True)), 1e-12)
-    return prior / xp.maximum(prior.sum(1, keepdims=True), 1e-12), landmarks, score, tables.astype(np.float32)
+    references = covary(special[:, :2]) @ tables
+    references /= xp.maximum(xp.sqrt((references**2).sum(2, keepdims=True)), 1e-12)
+    return prior / xp.maximum(prior.sum(1, keepdims=True), 1e-12), references, score, tables.astype(np.float32)

@@ -1,16 +1,16 @@
-"""One round of learning for one column: pick the probes that are worth hearing, then choose its statistics."""
+"""One round of learning for one column: pick the likeliest predictors, then choose its statistics."""
 
 import numpy as np
 
 from expx.runtime.kernels import subroutine
-from expx.statistics.learning.evidence import dot, fit_hypothesis, promise, remove, slab_variances
+from expx.statistics.learning.evidence import dot, fit_hypothesis, remove, rough_evidence, slab_variances
 
 # Each hypothesis: its centre (0 the normal score, 1 the log-density, 2 none), the share of the statistic's
 # variance that is left free, and the power of the dictionary's prior that spreads that share (higher is smoother).
 HYPOTHESES = np.array([[0, 0, 1], [1, 0, 1], [0, 0.1, 2], [1, 0.1, 1], [2, 1, 2], [2, 1, 0.7]])
 FIRST_FREE = 4
-MOST_PROBES = 24
-SURE_PROBE = 12.0
+MOST_PREDICTORS = 24
+SURE_PREDICTOR = 12.0
 
 
 @subroutine
@@ -24,13 +24,13 @@ def _smooth_prior(prior: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 @subroutine
-def pick_probes(
+def pick_predictors(
     scores: np.ndarray, log_chance: np.ndarray, known: np.ndarray, prior: np.ndarray, picked: np.ndarray
 ) -> None:
-    """Fill `picked` with the most promising probes, the best first."""
+    """Fill `picked` with the predictors that have most evidence, the best first."""
     (shrink, charge), merits = _smooth_prior(prior), np.empty(len(picked))
     for j in range(len(scores)):
-        merit, at = promise(scores[j], known, shrink, charge, 1.0) + 2.0 * log_chance[j], j
+        merit, at = rough_evidence(scores[j], known, shrink, charge, 1.0) + 2.0 * log_chance[j], j
         if j >= len(picked):
             at = len(picked) - 1
             if merit <= merits[at]:
@@ -43,7 +43,7 @@ def pick_probes(
 
 @subroutine
 def decorrelate(scores: np.ndarray, gram: np.ndarray, chance: np.ndarray, known: np.ndarray, prior: np.ndarray) -> None:
-    """Rid each probe's scores of what the sure ones before it explain. `gram` holds the probes' correlations.
+    """Rid each predictor's scores of what the sure ones before it explain. `gram` holds the predictors' correlations.
 
     Without this a market factor would be counted once for every stock that carries it.
     """
@@ -53,8 +53,8 @@ def decorrelate(scores: np.ndarray, gram: np.ndarray, chance: np.ndarray, known:
         best, best_merit = -1, -np.inf
         for j in range(count):
             if left[j] and gram[j, j] > 0.05:
-                value = promise(scores[j], known, shrink, charge, gram[j, j])
-                if value > SURE_PROBE and value + 2.0 * np.log(chance[j]) > best_merit:
+                value = rough_evidence(scores[j], known, shrink, charge, gram[j, j])
+                if value > SURE_PREDICTOR and value + 2.0 * np.log(chance[j]) > best_merit:
                     best, best_merit = j, value + 2.0 * np.log(chance[j])
         if best < 0:
             break
@@ -78,32 +78,34 @@ def choose_statistics(
     chance: np.ndarray,
     owner: np.ndarray,
     rows: float,
-    landmarks: np.ndarray,
+    references: np.ndarray,
     prior: np.ndarray,
     log_odds: np.ndarray,
-    hunch: np.ndarray,
+    previous: np.ndarray,
     directions: np.ndarray,
     evidence: np.ndarray,
     spent: np.ndarray,
 ) -> tuple[int, float]:
-    """Add statistics to `directions` while the evidence supports another, then one more row: the best free shape left.
+    """Add statistics to `directions` while the evidence supports another, then the runner-up: the best free shape left.
 
-    Return the number of statistics and that last shape's evidence. `hunch` is a start for the free shapes.
+    Return the number of statistics and that last shape's evidence. `previous` is a start for the free shapes.
     log_odds and evidence are (2, hypotheses): for the first statistic, and for a further one against none.
     """
     slabs, width = slab_variances(rows), len(prior)
-    shapes, ledgers = np.zeros((len(HYPOTHESES), width)), np.zeros((len(HYPOTHESES), 2, len(scores)))
+    shapes, shares = np.zeros((len(HYPOTHESES), width)), np.zeros((len(HYPOTHESES), 2, len(scores)))
     values = np.empty(len(HYPOTHESES))
     count = 0
     while True:
         taken, slot = directions[:count], min(count, 1)
         for h in range(len(HYPOTHESES)):
-            values[h] = _try_hypothesis(h, scores, chance, slabs, landmarks, prior, taken, hunch, shapes[h], ledgers[h])
+            values[h] = _try_hypothesis(
+                h, scores, chance, slabs, references, prior, taken, previous, shapes[h], shares[h]
+            )
             if count == slot:
                 evidence[slot, h] = values[h]
         winner = int(np.argmax(values + log_odds[slot]))
         # With no score to fall back on, even the first statistic would be fitted to noise unless it earned its place.
-        must_earn = count > 0 or dot(landmarks[0], landmarks[0]) == 0
+        must_earn = count > 0 or dot(references[0], references[0]) == 0
         finished = count == len(directions) - 1 or (must_earn and values[winner] + log_odds[1, winner] <= 0.0)
         if finished:
             winner = FIRST_FREE + int(np.argmax(values[FIRST_FREE:]))
@@ -112,10 +114,10 @@ def choose_statistics(
         for a in range(width):
             directions[count, a] = shapes[winner, a]
         for j in range(len(scores)):
-            spent[count, owner[j]] += ledgers[winner, 1, j]
-            if not finished and ledgers[winner, 0, j] > 1.0:
-                spent[count, owner[j]] += 2.0 * _surprise(
-                    values, log_odds[slot], ledgers[:, 0, j], shapes, winner, slot
+            spent[count, owner[j]] += shares[winner, 1, j]
+            if not finished and shares[winner, 0, j] > 1.0:
+                spent[count, owner[j]] += 2.0 * _selection_penalty(
+                    values, log_odds[slot], shares[:, 0, j], shapes, winner, slot
                 )
             if dot(scores[j], scores[j]) - remove(scores[j], directions[count : count + 1]) > 16.0:
                 for k in range(len(scores)):  # A known neighbour is far likelier than a stranger to act again.
@@ -127,12 +129,12 @@ def choose_statistics(
 
 
 @subroutine
-def _surprise(
+def _selection_penalty(
     values: np.ndarray, log_odds: np.ndarray, support: np.ndarray, shapes: np.ndarray, winner: int, slot: int
 ) -> float:
-    """−log of the chance that a shape like the winner's would have been chosen without one probe's support.
+    """−log of the chance that a shape like the winner's would have been chosen without one predictor's support.
 
-    A probe that picks the shape which suits it has had several tries, and this is Bonferroni's charge for them.
+    A predictor that picks the shape which suits it has had several tries, and this is Bonferroni's charge for them.
     """
     anchor = values[winner] + log_odds[winner] - support[winner]
     alike, unlike = 0.0, slot * np.exp(min(-anchor, 50.0))
@@ -151,15 +153,15 @@ def _try_hypothesis(
     scores: np.ndarray,
     chance: np.ndarray,
     slabs: np.ndarray,
-    landmarks: np.ndarray,
+    references: np.ndarray,
     prior: np.ndarray,
     taken: np.ndarray,
-    hunch: np.ndarray,
+    previous: np.ndarray,
     u: np.ndarray,
-    ledger: np.ndarray,
+    shares: np.ndarray,
 ) -> float:
     """The evidence for a statistic orthogonal to those `taken`, whose unit direction is left in `u`."""
-    landmark, freedom, width = int(HYPOTHESES[h, 0]), HYPOTHESES[h, 1], len(prior)
+    reference, freedom, width = int(HYPOTHESES[h, 0]), HYPOTHESES[h, 1], len(prior)
     variance, centre, total = np.zeros(width), np.zeros(width), 0.0
     for a in range(width):
         untaken = 1.0
@@ -173,9 +175,9 @@ def _try_hypothesis(
         return -np.inf
     for a in range(width):
         variance[a] *= freedom / total
-        u[a] = landmarks[landmark, a] if landmark < 2 else hunch[a]
+        u[a] = references[reference, a] if reference < 2 else previous[a]
     length = remove(u, taken)
-    if landmark == 2 and (length < 0.5 or h == FIRST_FREE):  # Start from the probe that suits this prior best.
+    if reference == 2 and (length < 0.5 or h == FIRST_FREE):  # Start from the predictor that suits this prior best.
         strongest, start = -np.inf, 0
         for j in range(len(scores)):
             merit = 2.0 * np.log(chance[j])
@@ -186,12 +188,12 @@ def _try_hypothesis(
         for a in range(width):
             u[a] = scores[start, a] * variance[a] / (variance[a] + 0.025) + 1e-6 * variance[a]
         length = remove(u, taken)
-    if length < (0.2 if landmark < 2 else 1e-20):
+    if length < (0.2 if reference < 2 else 1e-20):
         return -np.inf
     for a in range(width):
         u[a] /= np.sqrt(length)
         centre[a] = u[a] * np.sqrt(1.0 - freedom)
-    value = fit_hypothesis(scores, chance, slabs, centre, variance, u, ledger)
+    value = fit_hypothesis(scores, chance, slabs, centre, variance, u, shares)
     length = remove(u, taken)
     for a in range(width):
         u[a] /= np.sqrt(length + 1e-300)

@@ -24,7 +24,7 @@ class Statistics(NamedTuple):
 
 def complete(dictionary: Dictionary, tables: np.ndarray, sizes: np.ndarray, smoothest: int = 0) -> Statistics:
     """Append what the statistics tables[s, :sizes[s]] lack, and then the `smoothest` few of the dictionary."""
-    mass, score = to_host(dictionary.mass), to_host(dictionary.tabulate(dictionary.landmarks[:, :1]))
+    mass, score = to_host(dictionary.mass), to_host(dictionary.tabulate(dictionary.references[:, :1]))
     every, categories = np.arange(len(sizes)), np.flatnonzero(dictionary.unordered)
     tables, sizes = _extend(tables, sizes, score, mass, every)
     for columns, count in ((every, smoothest), (categories, dictionary.tables.shape[2])):

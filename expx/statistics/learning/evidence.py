@@ -1,7 +1,7 @@
 """The Bayesian choice of one column's statistics, given how other columns' functions correlate with its dictionary.
 
-Each such function is a probe. Probe j yields z-scores m_j = a_j·u + noise, where u holds the coefficients of a
-statistic and the loading a_j is zero unless the probe belongs to a neighbour. A hypothesis is a Gaussian prior
+Each such function is a predictor. Predictor j yields z-scores m_j = a_j·u + noise, where u holds the coefficients of a
+statistic and the loading a_j is zero unless the predictor belongs to a neighbour. A hypothesis is a Gaussian prior
 on u. Variational Bayes gives each one's evidence, which charges a free shape for its freedom.
 """
 
@@ -25,7 +25,7 @@ def slab_variances(rows: float) -> np.ndarray:
 
 @subroutine
 def _loading(z: float, chance: float, posterior: np.ndarray) -> tuple[float, float, float]:
-    """A probe's log-evidence and the posterior E a and E a², where z = E u · m.
+    """A predictor's log-evidence and the posterior E a and E a², where z = E u · m.
 
     `posterior` holds, for each slab, the loading's variance and the root of its ratio to the slab's.
     """
@@ -56,42 +56,42 @@ def fit_hypothesis(
     centre: np.ndarray,
     variance: np.ndarray,
     u: np.ndarray,
-    ledger: np.ndarray,
+    shares: np.ndarray,
 ) -> float:
     """The evidence for u ~ N(centre, diag(variance)), starting from `u` and leaving the posterior mean there.
 
-    ledger[0, j] becomes probe j's share of the evidence, and ledger[1, j] the degrees of freedom fitted to its noise.
+    shares[0, j] becomes predictor j's part of the evidence, shares[1, j] the degrees of freedom fitted to its noise.
     """
-    probes, width = scores.shape
-    doubt, divergence, evidence, pull = 0.0, 0.0, -np.inf, np.empty(width)
+    predictors, width = scores.shape
+    uncertainty, divergence, evidence, pull = 0.0, 0.0, -np.inf, np.empty(width)
     posterior = np.empty((SLABS, 2))
     for step in range(VARIATIONAL_STEPS + 1):
-        size, information, total = dot(u, u) + doubt, 0.0, -divergence
+        size, information, total = dot(u, u) + uncertainty, 0.0, -divergence
         pull.fill(0.0)
         for k in range(SLABS):
             posterior[k, 0], posterior[k, 1] = slabs[k] / (1.0 + slabs[k] * size), 1.0 / np.sqrt(1.0 + slabs[k] * size)
-        for j in range(probes):
+        for j in range(predictors):
             z = 0.0
             for a in range(width):
                 z += u[a] * scores[j, a]
             log_factor, mean, square = _loading(z, chance[j], posterior)
             total += log_factor
             information += square
-            ledger[0, j] = log_factor
-            ledger[1, j] = mean * mean * doubt * size / (size - doubt + 1e-12)
+            shares[0, j] = log_factor
+            shares[1, j] = mean * mean * uncertainty * size / (size - uncertainty + 1e-12)
             for a in range(width):
                 pull[a] += mean * scores[j, a]
         settled = step > 1 and total < evidence + 0.03
         evidence = total
         if settled or step == VARIATIONAL_STEPS or not variance.any():
             break
-        doubt, divergence, volume = 0.0, 0.0, 1.0
+        uncertainty, divergence, volume = 0.0, 0.0, 1.0
         for a in range(width):
             kept = 1.0 / (1.0 + information * variance[a])
-            surprise = kept * (pull[a] - information * centre[a])
-            u[a] = centre[a] + variance[a] * surprise
-            doubt += variance[a] * kept
-            divergence += 0.5 * (kept + variance[a] * surprise**2 - 1.0)
+            gradient = kept * (pull[a] - information * centre[a])
+            u[a] = centre[a] + variance[a] * gradient
+            uncertainty += variance[a] * kept
+            divergence += 0.5 * (kept + variance[a] * gradient**2 - 1.0)
             volume *= kept
             if volume < 1e-100:  # Until it nears underflow, one logarithm serves the whole product.
                 divergence, volume = divergence - 0.5 * np.log(volume), 1.0
@@ -112,8 +112,8 @@ def remove(vector: np.ndarray, directions: np.ndarray) -> float:
 
 
 @subroutine
-def promise(scores: np.ndarray, known: np.ndarray, shrink: np.ndarray, charge: float, variance: float) -> float:
-    """Roughly twice a probe's best log-evidence: along a known direction, or for any smooth shape."""
+def rough_evidence(scores: np.ndarray, known: np.ndarray, shrink: np.ndarray, charge: float, variance: float) -> float:
+    """Roughly twice a predictor's best log-evidence: along a known direction, or for any smooth shape."""
     best = -charge
     for a in range(len(scores)):
         best += shrink[a] * scores[a] ** 2 / variance

@@ -1,4 +1,4 @@
-"""Learn every column's statistics together, in rounds: each column listens to what the others have found so far."""
+"""Learn every column's statistics together, in rounds: each column is regressed on the others' latest statistics."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,32 +11,32 @@ from expx.runtime.devices import library_of, share_out, to_host
 from expx.runtime.kernels import kernel
 from expx.runtime.workers import Workers
 from expx.statistics.dictionary.basis import Dictionary
-from expx.statistics.learning.column import HYPOTHESES, MOST_PROBES, choose_statistics, decorrelate, pick_probes
+from expx.statistics.learning.column import HYPOTHESES, MOST_PREDICTORS, choose_statistics, decorrelate, pick_predictors
 from expx.statistics.learning.completion import Statistics, complete
-from expx.statistics.learning.probes import (
-    Probes,
-    arrange_probes,
-    cancel_copula,
-    cancel_echo,
+from expx.statistics.learning.predictors import (
+    Predictors,
+    arrange_predictors,
+    correct_onsager,
+    evaluate_predictors,
     hermite_projector,
-    show_probes,
+    subtract_copula,
 )
-from expx.statistics.learning.sums import Sample, Shown, correlate, overlaps
+from expx.statistics.learning.sums import PredictorValues, Sample, correlate, overlaps
 from expx.statistics.moments import affordable_breadth, screen_pairs
 
 MOST_STATISTICS = 5
 MOST_ROUNDS = 8
-EXTRA_PROBES = 4
+EXTRA_PREDICTORS = 4
 SETTLED = 0.015
 FURTHER_LIMIT = 3.0
 PATIENT_CELLS = 1_000_000  # Rounds times cells, beyond which further statistics are not waited for.
 NEARLY_NORMAL = 0.95
 FURTHER_ODDS = -5.0  # At most: a needless statistic dilutes every test of its column.
-LISTENING_BUDGET = 4e6
+CANDIDATE_BUDGET = 4e6
 LEARNING_CELLS = 10_000_000  # Shapes are learned from at most this many cells, though never fewer rows than:
 LEARNING_ROWS = 20_000
 QUICK_SCREENING_FLOPS = 1.5e10
-WIDEST_SCREEN = 14  # Probes, which must fit in one vector of the kernels.
+WIDEST_SCREEN = 14  # Predictors, which must fit in one vector of the kernels.
 CELLS_PER_TASK = 1 << 24
 FEWEST_SCREENING_ROWS = 400
 # Pseudo-counts of columns for each hypothesis, where the density is bell-shaped, flat or lumpy, and for a category.
@@ -65,12 +65,12 @@ class LearnedStatistics:
     optimism: list[sparse.csr_array]
 
 
-class _Beliefs(NamedTuple):
-    """Each column's statistics, followed by a hunch; and what each row of them cost at each candidate."""
+class _Estimates(NamedTuple):
+    """Each column's statistics, then the runner-up; and the degrees of freedom that each took from each candidate."""
 
     directions: np.ndarray
     sizes: np.ndarray
-    hunch_evidence: np.ndarray
+    runner_up_evidence: np.ndarray
     evidence: np.ndarray
     candidates: np.ndarray
     spent: np.ndarray
@@ -80,7 +80,7 @@ class _Columns(NamedTuple):
     """What stays the same from round to round."""
 
     rows: float
-    landmarks: np.ndarray
+    references: np.ndarray
     prior: np.ndarray
     hermite: np.ndarray
 
@@ -92,7 +92,7 @@ def learn_statistics(
 
     `score_cost` is the degrees of freedom that each column's score has already spent on any one pair.
     """
-    (columns, width), prior, landmarks = dictionary.prior.shape, dictionary.prior, dictionary.landmarks
+    (columns, width), prior, references = dictionary.prior.shape, dictionary.prior, dictionary.references
     unordered = dictionary.unordered
     xp, order = library_of(dictionary.position), np.flatnonzero(weights)
     order = order[:: -(-len(order) // max(LEARNING_ROWS, LEARNING_CELLS // columns))]
@@ -102,52 +102,56 @@ def learn_statistics(
     observed, projector = (position >= 0).mean(1).clip(1e-9), hermite_projector(dictionary)
     hermite = to_host(projector.transpose(0, 2, 1) @ dictionary.tables).astype(float)
     sample = Sample(position, root_weights, root_weights / rows**0.25, dictionary.tables)
-    data = _Columns(rows, landmarks, prior, hermite)
-    bell = ((hermite[:, :3] @ landmarks[:, 1, :, None]) ** 2).sum((1, 2)) > 0.5  # Near a cubic in the normal score.
+    data = _Columns(rows, references, prior, hermite)
+    bell = ((hermite[:, :3] @ references[:, 1, :, None]) ** 2).sum((1, 2)) > 0.5  # Near a cubic in the normal score.
     group = np.where(unordered, 3, np.where(dictionary.lumpy, 2, 1 - bell))
-    breadth = min(affordable_breadth(columns, min(len(order), 3 * few_rows)), WIDEST_SCREEN)
-    listened = min(columns - 1, int(np.clip(LISTENING_BUDGET / position.size, 12, 64)))
-    everyone = np.arange(listened) + (np.arange(listened) >= np.arange(columns)[:, None])
-    beliefs, screened = _blank(width, everyone), None
+    widest = min(affordable_breadth(columns, min(len(order), 3 * few_rows)), WIDEST_SCREEN)
+    n_candidates = min(columns - 1, int(np.clip(CANDIDATE_BUDGET / position.size, 12, 64)))
+    everyone = np.arange(n_candidates) + (np.arange(n_candidates) >= np.arange(columns)[:, None])
+    estimates, screened = _blank(width, everyone), None
 
     for round_number in range(MOST_ROUNDS):
-        log_odds, posterior = _pool(beliefs.evidence, group, beliefs.sizes > 0)
-        # Screening again pays only if the columns now lead with other functions than they first showed.
-        moved = round_number == 2 and screened is not None and _drift(screened, beliefs.directions[:, :1]) > 0.25
-        screens = listened < columns - 1 and (round_number == 0 or moved)
-        shown = min(width, breadth if screens or round_number == 0 else beliefs.sizes.max() + EXTRA_PROBES)
-        hunch_chance = np.maximum(expit(beliefs.hunch_evidence), 0.1)
-        arranged = arrange_probes(
-            beliefs.directions, beliefs.sizes, hunch_chance, landmarks, posterior, prior, unordered, shown
+        log_odds, posterior = _pool(estimates.evidence, group, estimates.sizes > 0)
+        # Screening again pays only if the columns now lead with other functions than those first screened.
+        moved = round_number == 2 and screened is not None and _drift(screened, estimates.directions[:, :1]) > 0.25
+        screens = n_candidates < columns - 1 and (round_number == 0 or moved)
+        breadth = min(width, widest if screens or round_number == 0 else estimates.sizes.max() + EXTRA_PREDICTORS)
+        runner_up_chance = np.maximum(expit(estimates.runner_up_evidence), 0.1)
+        arranged = arrange_predictors(
+            estimates.directions, estimates.sizes, runner_up_chance, references, posterior, prior, unordered, breadth
         )
-        probes, heard = show_probes(dictionary, *arranged, projector, sample, workers)
-        candidates = beliefs.candidates
+        predictors, values = evaluate_predictors(dictionary, *arranged, projector, sample, workers)
+        candidates = estimates.candidates
         if screens:
-            screened = probes.directions[:, :1]
-            candidates = screen_pairs(heard.values.reshape(columns, shown, -1), observed, few_rows, listened, workers)
-        earlier, beliefs = beliefs, _blank(width, candidates)
-        pool, blocks = share_out(xp, workers, columns, listened * shown * (len(order) + 500), CELLS_PER_TASK)
-        pool.map(_relearn, (sample, heard, data, log_odds, probes, earlier, beliefs), blocks, "Learning statistics")
-        del heard
+            screened = predictors.directions[:, :1]
+            candidates = screen_pairs(
+                values.values.reshape(columns, breadth, -1), observed, few_rows, n_candidates, workers
+            )
+        earlier, estimates = estimates, _blank(width, candidates)
+        pool, blocks = share_out(xp, workers, columns, n_candidates * breadth * (len(order) + 500), CELLS_PER_TASK)
+        pool.map(
+            _relearn, (sample, values, data, log_odds, predictors, earlier, estimates), blocks, "Learning statistics"
+        )
+        del values
         # Further statistics on the edge of their evidence come and go, so only the first is held to the strict bound.
-        first, span = (_drift(_statistics(earlier)[:, :k], _statistics(beliefs)[:, :k]) for k in (1, None))
+        first, span = (_drift(_statistics(earlier)[:, :k], _statistics(estimates)[:, :k]) for k in (1, None))
         if round_number and first < SETTLED and (span < 10 * SETTLED or position.size * round_number > PATIENT_CELLS):
             break
 
-    spent = beliefs.spent * (np.arange(MOST_STATISTICS + 1) < beliefs.sizes[:, None])[..., None]
-    layout = beliefs.candidates.ravel(), listened * np.arange(columns + 1)
+    spent = estimates.spent * (np.arange(MOST_STATISTICS + 1) < estimates.sizes[:, None])[..., None]
+    layout = estimates.candidates.ravel(), n_candidates * np.arange(columns + 1)
     costs = np.zeros_like(spent[:, 0]) + score_cost[:, None], spent[:, 0], spent.sum(1) * ~unordered[:, None]
     costs[1][...] += score_cost[:, None]
     directed = [sparse.csr_array((cost.ravel(), *layout), (columns, columns)) for cost in costs]
     optimism = [sparse.csr_array(cost + cost.T) for cost in directed]
-    directions = _oriented(_statistics(beliefs)[:, :MOST_STATISTICS], landmarks)
+    directions = _oriented(_statistics(estimates)[:, :MOST_STATISTICS], references)
     tables = _trim_further(to_host(dictionary.tabulate(directions)).astype(float), to_host(dictionary.mass))
-    return LearnedStatistics(complete(dictionary, tables, beliefs.sizes), beliefs.sizes, optimism)
+    return LearnedStatistics(complete(dictionary, tables, estimates.sizes), estimates.sizes, optimism)
 
 
-def _oriented(directions: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-    """Turn each statistic to rise with the landmark that it most resembles, so that edges' signs can be compared."""
-    likeness = directions @ landmarks.mT
+def _oriented(directions: np.ndarray, references: np.ndarray) -> np.ndarray:
+    """Turn each statistic to rise with the reference shape nearest to it, so that edges' signs can be compared."""
+    likeness = directions @ references.mT
     nearest = np.take_along_axis(likeness, np.abs(likeness).argmax(2)[..., None], 2)
     return np.where(nearest < 0, -directions, directions)
 
@@ -178,9 +182,9 @@ def _screening_rows_first(position: Any, rows: np.ndarray) -> tuple[np.ndarray, 
     return np.concatenate([np.sort(shuffled[:count]), np.sort(shuffled[count:])]), count
 
 
-def _blank(width: int, candidates: np.ndarray) -> _Beliefs:
+def _blank(width: int, candidates: np.ndarray) -> _Estimates:
     columns, slots = len(candidates), MOST_STATISTICS + 1
-    return _Beliefs(
+    return _Estimates(
         np.zeros((columns, slots, width)),
         np.zeros(columns, np.int64),
         np.zeros(columns),
@@ -190,9 +194,9 @@ def _blank(width: int, candidates: np.ndarray) -> _Beliefs:
     )
 
 
-def _statistics(beliefs: _Beliefs) -> np.ndarray:
-    """The directions without the hunches."""
-    return np.asarray(beliefs.directions * (np.arange(MOST_STATISTICS + 1) < beliefs.sizes[:, None])[..., None])
+def _statistics(estimates: _Estimates) -> np.ndarray:
+    """The directions without the runners-up."""
+    return np.asarray(estimates.directions * (np.arange(MOST_STATISTICS + 1) < estimates.sizes[:, None])[..., None])
 
 
 def _drift(old: np.ndarray, new: np.ndarray) -> float:
@@ -206,85 +210,87 @@ def _pool(evidence: np.ndarray, group: np.ndarray, learned: np.ndarray) -> tuple
     log_odds, posterior = np.empty(evidence.shape), (FIRST_COUNTS / FIRST_COUNTS.sum(1)[:, None])[group]
     for label, first in enumerate(FIRST_COUNTS):
         members = group == label
-        heard = members & learned
-        further = np.column_stack([evidence[heard, 1], np.zeros(heard.sum())])
-        for slot, (counts, seen) in enumerate(((first, evidence[heard, 0]), (FURTHER_COUNTS, further))):
+        active = members & learned
+        further = np.column_stack([evidence[active, 1], np.zeros(active.sum())])
+        for slot, (counts, seen) in enumerate(((first, evidence[active, 0]), (FURTHER_COUNTS, further))):
             share, likelihood = counts / counts.sum(), softmax(seen, axis=1)
-            belief = likelihood
-            for _ in range(15 if heard.any() else 0):
-                belief = likelihood * share
-                belief /= belief.sum(1, keepdims=True)
-                share = (counts + belief.sum(0)) / (counts.sum() + len(belief))
+            membership = likelihood
+            for _ in range(15 if active.any() else 0):
+                membership = likelihood * share
+                membership /= membership.sum(1, keepdims=True)
+                share = (counts + membership.sum(0)) / (counts.sum() + len(membership))
             log_odds[members, slot] = np.log(share[: len(HYPOTHESES)] / share[-1])
             if slot == 0:
-                posterior[heard] = belief
+                posterior[active] = membership
     log_odds[:, 1] = np.minimum(log_odds[:, 1], FURTHER_ODDS)
     return log_odds, posterior
 
 
-def _relearn(shared: tuple[Sample, Shown, _Columns, np.ndarray, Probes, _Beliefs, _Beliefs], block: range) -> None:
+def _relearn(
+    shared: tuple[Sample, PredictorValues, _Columns, np.ndarray, Predictors, _Estimates, _Estimates], block: range
+) -> None:
     """One round for a block of columns. Only the sums over rows run on the device."""
-    sample, heard, data, log_odds, probes, earlier, later = shared
+    sample, values, data, log_odds, predictors, earlier, later = shared
     candidates = later.candidates[block.start : block.stop]
-    scores, norms = correlate(sample, heard, block, candidates)
-    picked, chosen = _pick(block.start, scores, norms, candidates, data, probes, earlier)
-    gram = overlaps(sample, heard, block, chosen)
-    _choose(block.start, scores, norms, picked, gram, data, log_odds, probes, earlier, later)
+    scores, norms = correlate(sample, values, block, candidates)
+    picked, chosen = _pick(block.start, scores, norms, candidates, data, predictors, earlier)
+    gram = overlaps(sample, values, block, chosen)
+    _choose(block.start, scores, norms, picked, gram, data, log_odds, predictors, earlier, later)
 
 
 @kernel
 def _pick(
     first: int, scores: np.ndarray, norms: np.ndarray, candidates: np.ndarray,
-    data: _Columns, probes: Probes, earlier: _Beliefs,
+    data: _Columns, predictors: Predictors, earlier: _Estimates,
 ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    """Rid the scores of what is no news; return each column's best probes, among its own and among all."""
-    (count, listened), shown = candidates.shape, probes.chance.shape[1]
-    picked = np.empty((count, min(MOST_PROBES, listened * shown)), np.int64)
-    chosen, log_chance = np.empty(picked.shape, np.int64), np.empty(listened * shown)
+    """Correct the scores; return each column's best predictors, numbered among its candidates' and among all."""
+    (count, n_candidates), breadth = candidates.shape, predictors.chance.shape[1]
+    picked = np.empty((count, min(MOST_PREDICTORS, n_candidates * breadth)), np.int64)
+    chosen, log_chance = np.empty(picked.shape, np.int64), np.empty(n_candidates * breadth)
     for b in range(count):
         s = first + b
-        known = probes.directions[s, : earlier.sizes[s] + 3]
-        for c in range(listened):
-            t, heard = candidates[b, c], scores[b, c * shown : (c + 1) * shown]
-            if min(abs(probes.hermite[s, 0, 0]), abs(probes.hermite[t, 0, 0])) > NEARLY_NORMAL:
-                cancel_copula(heard, norms[b, c * shown] * data.rows**0.25, data.hermite[s], probes.hermite[t])
-            for back in range(listened):
+        known = predictors.directions[s, : earlier.sizes[s] + 3]
+        for c in range(n_candidates):
+            t, theirs = candidates[b, c], scores[b, c * breadth : (c + 1) * breadth]
+            if min(abs(predictors.hermite[s, 0, 0]), abs(predictors.hermite[t, 0, 0])) > NEARLY_NORMAL:
+                subtract_copula(theirs, norms[b, c * breadth] * data.rows**0.25, data.hermite[s], predictors.hermite[t])
+            for back in range(n_candidates):
                 if earlier.candidates[t, back] == s:
-                    for k in range(min(earlier.sizes[t] + 1, shown)):
-                        cancel_echo(heard[k], known, earlier.spent[t, k, back])
-            for k in range(shown):
-                log_chance[c * shown + k] = probes.log_chance[t, k]
-        pick_probes(scores[b], log_chance, known, data.prior[s], picked[b])
+                    for k in range(min(earlier.sizes[t] + 1, breadth)):
+                        correct_onsager(theirs[k], known, earlier.spent[t, k, back])
+            for k in range(breadth):
+                log_chance[c * breadth + k] = predictors.log_chance[t, k]
+        pick_predictors(scores[b], log_chance, known, data.prior[s], picked[b])
         for j in range(picked.shape[1]):
-            chosen[b, j] = candidates[b, picked[b, j] // shown] * shown + picked[b, j] % shown
+            chosen[b, j] = candidates[b, picked[b, j] // breadth] * breadth + picked[b, j] % breadth
     return picked, chosen
 
 
 @kernel
 def _choose(
     first: int, all_scores: np.ndarray, norms: np.ndarray, picked: np.ndarray, gram: np.ndarray,
-    data: _Columns, log_odds: np.ndarray, probes: Probes, earlier: _Beliefs, later: _Beliefs,
+    data: _Columns, log_odds: np.ndarray, predictors: Predictors, earlier: _Estimates, later: _Estimates,
 ) -> None:  # fmt: skip
-    count, shown = picked.shape[1], probes.chance.shape[1]
+    count, breadth = picked.shape[1], predictors.chance.shape[1]
     scores, chance, owner = np.empty((count, all_scores.shape[2])), np.empty(count), np.empty(count, np.int64)
     for b in range(len(picked)):
         s = first + b
         if data.prior[s, 0] == 0.0:
             continue
         for j in range(count):
-            owner[j] = picked[b, j] // shown
-            chance[j] = probes.chance[later.candidates[s, owner[j]], picked[b, j] % shown]
+            owner[j] = picked[b, j] // breadth
+            chance[j] = predictors.chance[later.candidates[s, owner[j]], picked[b, j] % breadth]
             for a in range(scores.shape[1]):
                 scores[j, a] = all_scores[b, picked[b, j], a]
             for k in range(count):
                 gram[b, j, k] /= norms[b, picked[b, j]] * norms[b, picked[b, k]]
-        decorrelate(scores, gram[b], chance, probes.directions[s, : earlier.sizes[s] + 3], data.prior[s])
-        later.sizes[s], later.hunch_evidence[s] = choose_statistics(
+        decorrelate(scores, gram[b], chance, predictors.directions[s, : earlier.sizes[s] + 3], data.prior[s])
+        later.sizes[s], later.runner_up_evidence[s] = choose_statistics(
             scores,
             chance,
             owner,
             data.rows,
-            data.landmarks[s],
+            data.references[s],
             data.prior[s],
             log_odds[s],
             earlier.directions[s, 0],

@@ -16,8 +16,8 @@ SORTED_ROWS = 8192
 class Sample(NamedTuple):
     """The rows that are learned from, and each column's dictionary (p, states, d). All lie on one device.
 
-    The dictionary is evaluated with each row's `root_weights`, and the probes with its `scale`, which makes products
-    of two probes z-scores.
+    The dictionary is evaluated with each row's `root_weights`, and the predictors with its `scale`, which makes
+    products of two predictors z-scores.
     """
 
     position: Any
@@ -26,8 +26,8 @@ class Sample(NamedTuple):
     tables: Any
 
 
-class Shown(NamedTuple):
-    """The (p·shown, n) `values` of the probes.
+class PredictorValues(NamedTuple):
+    """The (p·breadth, n) `values` of the predictors.
 
     The kernels also take each one's sum of `squares`, and its table as a lane of `vectors` (p, 1 + states, VECTOR),
     after a row of zeros for missing cells.
@@ -38,51 +38,55 @@ class Shown(NamedTuple):
     vectors: np.ndarray
 
     @staticmethod
-    def blank(sample: Sample, shown: int) -> Shown:
-        """Room for at most VECTOR probes a column."""
+    def blank(sample: Sample, breadth: int) -> PredictorValues:
+        """Room for at most VECTOR predictors a column."""
         xp, (columns, states, _) = library_of(sample.position), sample.tables.shape
-        values = xp.empty((columns * shown, len(sample.scale)), np.float32)
-        return Shown(values, np.empty(len(values), np.float32), aligned_zeros(columns * (xp is np), 1 + states, VECTOR))
+        values = xp.empty((columns * breadth, len(sample.scale)), np.float32)
+        return PredictorValues(
+            values, np.empty(len(values), np.float32), aligned_zeros(columns * (xp is np), 1 + states, VECTOR)
+        )
 
     def fill(self, sample: Sample, here: slice, tables: Any) -> None:
-        """Evaluate the probes of some columns from their (columns, shown, states) tables."""
-        shown = tables.shape[1]
-        own = slice(here.start * shown, here.stop * shown)
-        evaluate_into(self.values[own], tables, np.full(len(tables), shown), sample.position[here], sample.scale)
+        """Evaluate the predictors of some columns from their (columns, breadth, states) tables."""
+        breadth = tables.shape[1]
+        own = slice(here.start * breadth, here.stop * breadth)
+        evaluate_into(self.values[own], tables, np.full(len(tables), breadth), sample.position[here], sample.scale)
         if library_of(tables) is np:
             self.squares[own] = np.vecdot(self.values[own], self.values[own])
-            self.vectors[here, 1:, :shown] = tables.transpose(0, 2, 1)
+            self.vectors[here, 1:, :breadth] = tables.transpose(0, 2, 1)
 
 
-def correlate(sample: Sample, probes: Shown, block: range, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The z-scores (block, probes, d) of the candidates' probes against each column's dictionary, and their norms."""
-    xp, here, shown = (
+def correlate(
+    sample: Sample, predictors: PredictorValues, block: range, candidates: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The z-scores (block, predictors, d) of candidates' predictors on each column's dictionary, and their norms."""
+    xp, here, breadth = (
         library_of(sample.position),
         slice(block.start, block.stop),
-        len(probes.values) // len(sample.position),
+        len(predictors.values) // len(sample.position),
     )
     if xp is np:
-        return _correlate(sample, probes, block.start, candidates)
-    chosen = (candidates[..., None] * shown + np.arange(shown)).reshape(len(block), -1)
-    heard, tables = _where_observed(sample, probes, here, chosen), sample.tables[here].transpose(0, 2, 1)
+        return _correlate(sample, predictors, block.start, candidates)
+    chosen = (candidates[..., None] * breadth + np.arange(breadth)).reshape(len(block), -1)
+    theirs, tables = _where_observed(sample, predictors, here, chosen), sample.tables[here].transpose(0, 2, 1)
     own = xp.empty((len(block) * tables.shape[1], len(sample.scale)), np.float32)
     evaluate_into(own, tables, np.full(len(block), tables.shape[1]), sample.position[here], sample.root_weights)
-    norms = xp.sqrt((heard * heard).sum(2) + 1e-9)
-    scores = heard @ own.reshape(len(block), tables.shape[1], -1).transpose(0, 2, 1) / norms[..., None]
+    norms = xp.sqrt((theirs * theirs).sum(2) + 1e-9)
+    scores = theirs @ own.reshape(len(block), tables.shape[1], -1).transpose(0, 2, 1) / norms[..., None]
     return to_host(scores).astype(float), to_host(norms).astype(float)
 
 
-def overlaps(sample: Sample, probes: Shown, block: range, chosen: np.ndarray) -> np.ndarray:
-    """For each column, the Gram matrix of its `chosen` probes on the rows where it is observed."""
+def overlaps(sample: Sample, predictors: PredictorValues, block: range, chosen: np.ndarray) -> np.ndarray:
+    """For each column, the Gram matrix of its `chosen` predictors on the rows where it is observed."""
     here = slice(block.start, block.stop)
     if library_of(sample.position) is np:
-        return _overlaps(sample.position[here], probes.values, chosen)
-    heard = _where_observed(sample, probes, here, chosen)
-    return to_host(heard @ heard.transpose(0, 2, 1)).astype(float)
+        return _overlaps(sample.position[here], predictors.values, chosen)
+    theirs = _where_observed(sample, predictors, here, chosen)
+    return to_host(theirs @ theirs.transpose(0, 2, 1)).astype(float)
 
 
-def _where_observed(sample: Sample, probes: Shown, here: slice, chosen: np.ndarray) -> Any:
-    return probes.values[library_of(probes.values).asarray(chosen)] * (sample.position[here] >= 0)[:, None]
+def _where_observed(sample: Sample, predictors: PredictorValues, here: slice, chosen: np.ndarray) -> Any:
+    return predictors.values[library_of(predictors.values).asarray(chosen)] * (sample.position[here] >= 0)[:, None]
 
 
 @kernel
@@ -121,7 +125,7 @@ def _sum_by_state(
     table: np.ndarray, position: np.ndarray, bounds: np.ndarray, order: np.ndarray, shares: np.ndarray,
     out: np.ndarray, lead: int,
 ) -> None:  # fmt: skip
-    """out[k, lead:lead + VECTOR] = the sum of a candidate's probes over the sorted rows' weights on state k."""
+    """out[k, lead:lead + VECTOR] = the sum of a candidate's predictors over the sorted rows' weights on state k."""
     here = zero()
     for k in range(len(out)):
         above = zero()
@@ -135,33 +139,39 @@ def _sum_by_state(
 
 
 @kernel
-def _correlate(sample: Sample, probes: Shown, first: int, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The probes are summed on the column's states, and its dictionary meets only those sums."""
-    (count, listened), (columns, states, width), position = candidates.shape, sample.tables.shape, sample.position
-    shown, rows, weights = len(probes.values) // columns, position.shape[1], np.empty(position.shape[1], np.float32)
+def _correlate(
+    sample: Sample, predictors: PredictorValues, first: int, candidates: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The predictors are summed on the column's states, and its dictionary meets only those sums."""
+    (count, n_candidates), (columns, states, width), position = candidates.shape, sample.tables.shape, sample.position
+    breadth, rows, weights = (
+        len(predictors.values) // columns,
+        position.shape[1],
+        np.empty(position.shape[1], np.float32),
+    )
     for i in range(rows):
         weights[i] = sample.root_weights[i] * sample.scale[i]
-    scores, norms = np.zeros((count, listened * shown, width)), np.empty((count, listened * shown))
-    sums, bounds = np.empty((states, listened * VECTOR), np.float32), np.empty(states + 2, np.int64)
+    scores, norms = np.zeros((count, n_candidates * breadth, width)), np.empty((count, n_candidates * breadth))
+    sums, bounds = np.empty((states, n_candidates * VECTOR), np.float32), np.empty(states + 2, np.int64)
     order, shares = np.empty(SORTED_ROWS, np.uint32), np.empty((SORTED_ROWS, 2), np.float32)
     for b in range(count):
         s, gaps = first + b, rows
         for start in range(0, rows, SORTED_ROWS):
             _sort_by_state(position[s, start : start + SORTED_ROWS], weights[start:], bounds, order, shares)
             gaps -= bounds[states]
-            for c in range(listened):
+            for c in range(n_candidates):
                 t = candidates[b, c]
-                _sum_by_state(probes.vectors[t], position[t, start:], bounds, order, shares, sums, c * VECTOR)
+                _sum_by_state(predictors.vectors[t], position[t, start:], bounds, order, shares, sums, c * VECTOR)
             product = sums.T @ sample.tables[s]
-            for j in range(listened * shown):
-                lane = j // shown * VECTOR + j % shown
+            for j in range(n_candidates * breadth):
+                lane = j // breadth * VECTOR + j % breadth
                 for a in range(width):
                     scores[b, j, a] += product[lane, a]
-        for j in range(listened * shown):
-            probe = candidates[b, j // shown] * shown + j % shown
-            square = np.float32(0.0) if gaps else probes.squares[probe]
+        for j in range(n_candidates * breadth):
+            predictor = candidates[b, j // breadth] * breadth + j % breadth
+            square = np.float32(0.0) if gaps else predictors.squares[predictor]
             for i in range(rows if gaps else 0):
-                square += probes.values[probe, i] ** 2 * np.float32(position[s, i] >= 0)
+                square += predictors.values[predictor, i] ** 2 * np.float32(position[s, i] >= 0)
             norms[b, j] = norm = np.sqrt(square + 1e-9)
             for a in range(width):
                 scores[b, j, a] /= norm

@@ -1,4 +1,4 @@
-"""Probes: the few functions that each column shows to the others while statistics are being learned."""
+"""Predictors: the few functions of each column that the others are correlated with while statistics are learned."""
 
 from typing import Any, NamedTuple
 
@@ -9,18 +9,18 @@ from expx.runtime.kernels import kernel, subroutine
 from expx.runtime.workers import Workers
 from expx.statistics.dictionary.basis import VALUES_PER_TASK, Dictionary
 from expx.statistics.learning.evidence import dot, remove
-from expx.statistics.learning.sums import Sample, Shown
+from expx.statistics.learning.sums import PredictorValues, Sample
 
-PROBE_LIMIT = 2.5  # Probes are clipped, or two columns' extreme rows could meet by chance and pass for a shape.
+PREDICTOR_LIMIT = 2.5  # Predictors are clipped, or two columns' extreme rows could meet by chance and pass for a shape.
 LEAST_VARIANCE = 0.25
 EXPECTED_DEGREE = 3.0
 HERMITE_ORDERS = 5
 
 
-class Probes(NamedTuple):
-    """For (p, shown) probes: their coefficients, and the chance that each acts on a given column.
+class Predictors(NamedTuple):
+    """For (p, breadth) predictors: their coefficients, and the chance that each acts on a given column.
 
-    `hermite` (p, shown, orders) expands them in Hermite polynomials of the normal score.
+    `hermite` (p, breadth, orders) expands them in Hermite polynomials of the normal score.
     """
 
     directions: np.ndarray
@@ -37,63 +37,65 @@ def hermite_projector(dictionary: Dictionary) -> Any:
     return library_of(dictionary.mass).stack([term.astype(np.float32) for term in terms[1:]], axis=2)
 
 
-def show_probes(
+def evaluate_predictors(
     dictionary: Dictionary, directions: np.ndarray, chance: np.ndarray, projector: Any, sample: Sample, workers: Workers
-) -> tuple[Probes, Shown]:
-    """Clip, standardise and evaluate the probes."""
+) -> tuple[Predictors, PredictorValues]:
+    """Clip, standardise and evaluate the predictors."""
     xp, (columns, count) = library_of(projector), chance.shape
-    shown = Shown.blank(sample, count)
+    values = PredictorValues.blank(sample, count)
 
-    def show(_: None, block: range) -> np.ndarray:
+    def evaluate(_: None, block: range) -> np.ndarray:
         here = slice(block.start, block.stop)
-        tables = dictionary.tabulate(directions, here).clip(-PROBE_LIMIT, PROBE_LIMIT)
+        tables = dictionary.tabulate(directions, here).clip(-PREDICTOR_LIMIT, PREDICTOR_LIMIT)
         mass = dictionary.mass[here].astype(np.float32)[..., None]
         tables -= tables @ mass
         variance = tables**2 @ mass
         # What clipping all but erases rests on a row or two. Only a normal score may, as that of a rare event does.
-        is_score = xp.asarray(np.abs(directions[here] @ dictionary.landmarks[here, 0, :, None]) > 0.99)
+        is_score = xp.asarray(np.abs(directions[here] @ dictionary.references[here, 0, :, None]) > 0.99)
         tables *= ((variance > LEAST_VARIANCE) | is_score) / xp.sqrt(variance + 1e-12)
-        shown.fill(sample, here, tables)
+        values.fill(sample, here, tables)
         return to_host(tables @ projector[here])
 
     pool, blocks = share_out(xp, workers, columns, count * len(sample.scale), VALUES_PER_TASK)
     hermite, chance = (
-        np.concatenate(pool.map(show, None, blocks), dtype=float),
+        np.concatenate(pool.map(evaluate, None, blocks), dtype=float),
         chance * min(0.3, EXPECTED_DEGREE / columns),
     )
-    return Probes(directions, chance, np.log(chance), hermite), shown
+    return Predictors(directions, chance, np.log(chance), hermite), values
 
 
 @kernel
-def arrange_probes(
+def arrange_predictors(
     learned: np.ndarray,
     sizes: np.ndarray,
-    hunch_chance: np.ndarray,
-    landmarks: np.ndarray,
+    runner_up_chance: np.ndarray,
+    references: np.ndarray,
     posterior: np.ndarray,
     prior: np.ndarray,
     unordered: np.ndarray,
-    shown: int,
+    breadth: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Orthonormal probes: a column's statistics, its hunch, its two landmarks, then its smoothest functions."""
+    """Orthonormal predictors: a column's statistics, runner-up and reference shapes, then its smoothest functions."""
     columns, width = prior.shape
-    directions, chance = np.zeros((columns, shown, width)), np.full((columns, shown), 1e-9)
+    directions, chance = np.zeros((columns, breadth, width)), np.full((columns, breadth), 1e-9)
     for s in range(columns):
         own, count = sizes[s] + (sizes[s] > 0), 0
         for source in range(own + 2 + width):
-            if count == shown:
+            if count == breadth:
                 break
-            probe, index = directions[s, count], source - own - 2
+            predictor, index = directions[s, count], source - own - 2
             for a in range(width):
                 if source < own:
-                    probe[a] = learned[s, source, a]
+                    predictor[a] = learned[s, source, a]
                 else:
-                    probe[a] = landmarks[s, source - own, a] if index < 0 else 1.0 * (a == index and prior[s, a] > 0)
-            length = remove(probe, directions[s, :count])
+                    predictor[a] = (
+                        references[s, source - own, a] if index < 0 else 1.0 * (a == index and prior[s, a] > 0)
+                    )
+            length = remove(predictor, directions[s, :count])
             for a in range(width):
-                probe[a] = probe[a] / np.sqrt(length) if length > 0.25 else 0.0
+                predictor[a] = predictor[a] / np.sqrt(length) if length > 0.25 else 0.0
             if source < own:
-                chance[s, count] = 1.0 if source < sizes[s] else hunch_chance[s]
+                chance[s, count] = 1.0 if source < sizes[s] else runner_up_chance[s]
             elif index < 0:
                 chance[s, count] = max(posterior[s, source - own], 0.1)
             else:
@@ -103,22 +105,22 @@ def arrange_probes(
 
 
 @subroutine
-def cancel_echo(scores: np.ndarray, known: np.ndarray, spent: float) -> None:
-    """A probe that was fitted to this column's own probes must not hand their noise back as evidence."""
+def correct_onsager(scores: np.ndarray, known: np.ndarray, spent: float) -> None:
+    """A predictor that was fitted to this column's own must not hand their noise back as evidence."""
     if spent > 0.0:
         rest = scores.copy()
-        heard = dot(scores, scores) - remove(rest, known)
-        share = min(1.0, spent / (heard + 1e-12))
+        explained = dot(scores, scores) - remove(rest, known)
+        share = min(1.0, spent / (explained + 1e-12))
         for a in range(len(scores)):
             scores[a] -= share * (scores[a] - rest[a])
 
 
 @subroutine
-def cancel_copula(scores: np.ndarray, root_rows: float, own: np.ndarray, other: np.ndarray) -> None:
+def subtract_copula(scores: np.ndarray, root_rows: float, own: np.ndarray, other: np.ndarray) -> None:
     """Remove what a Gaussian copula implies: if normal scores correlate at ρ, their k-th Hermite terms do at ρ^k.
 
-    That dependence needs no second statistic. `scores` (shown, d) belongs to one neighbour's probes, `own`
-    (orders, d) expands this column's dictionary and `other` (shown, orders) those probes.
+    That dependence needs no second statistic. `scores` (breadth, d) belongs to one neighbour's predictors, `own`
+    (orders, d) expands this column's dictionary and `other` (breadth, orders) those predictors.
     """
     correlation = min(max(dot(scores[0], own[0]) / (root_rows * other[0, 0]), -1.0), 1.0)
     for order in range(1, len(own)):
