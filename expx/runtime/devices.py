@@ -8,6 +8,7 @@ from scipy import linalg, special
 from expx.runtime.workers import Workers
 
 HOST_BLOCK_BYTES = 1 << 27
+NO_GPU = "device='cuda' needs an NVIDIA GPU and its driver, and CuPy found none."
 
 
 def array_library(device: str) -> Any:
@@ -20,8 +21,12 @@ def array_library(device: str) -> Any:
         import cupy
     except ImportError as error:
         raise ImportError("device='cuda' needs CuPy: install this package's 'cuda12' or 'cuda13' extra.") from error
-    if not cupy.cuda.is_available():
-        raise RuntimeError("device='cuda' needs an NVIDIA GPU and its driver, and CuPy found none.")
+    try:
+        found = cupy.cuda.is_available()
+    except RuntimeError as error:  # Some releases raise where there is no driver.
+        raise RuntimeError(NO_GPU) from error
+    if not found:
+        raise RuntimeError(NO_GPU)
     return cupy
 
 
@@ -39,7 +44,9 @@ def block_bytes(xp: Any) -> int:
     """How large one temporary array may be."""
     if xp is np:
         return HOST_BLOCK_BYTES
-    return int(xp.cuda.Device().mem_info[0] + xp.get_default_memory_pool().free_bytes()) // 32
+    pool = xp.get_default_memory_pool()
+    free = xp.cuda.Device().mem_info[0] + pool.free_bytes()
+    return int(min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free) // 32
 
 
 def share_out(xp: Any, workers: Workers, count: int, cells: int, host_cells: int) -> tuple[Workers, list[range]]:
@@ -67,5 +74,11 @@ def is_positive_definite(matrix: Any) -> bool:
     """Whether a symmetric float32 matrix, which this may overwrite, has only positive eigenvalues."""
     if isinstance(matrix, np.ndarray):
         return bool(linalg.lapack.spotrf(matrix.T, overwrite_a=True)[1] == 0)
-    # CuPy's Cholesky factorisation does not report a failure.
-    return bool(to_host(library_of(matrix).linalg.eigvalsh(matrix)[0] > 0))
+    from cupyx import errstate
+
+    try:
+        with errstate(linalg="raise"):  # Otherwise CuPy returns what it had reached.
+            library_of(matrix).linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return False
+    return True

@@ -149,11 +149,15 @@ def _from_search(search: criteria.Search, name: str, rule: str) -> _Choice:
 
 
 def _by_stability(design: Design, request: Request) -> _Choice:
-    # A cluster is sent only what the half-samples need, and nothing that lives on a GPU.
-    features = design.features if design.workers.client is None else design.features.on(np)
-    alone = replace(design, features=replace(features, dictionary=None, past=None), workers=Workers(1))
+    if design.device != "cpu" and design.workers.client is None:
+        # Half-samples take turns on the calling thread: each is sized to the free memory, and other threads would not
+        # see the caller's choice of GPU.
+        workers = Workers(1)
+    else:  # A cluster is sent only what the half-samples need, and needs no GPU.
+        features, workers = replace(design.features.on(np), dictionary=None, past=None), design.workers
+        design = replace(design, features=features, workers=Workers(1), device="cpu")
     random = check_random_state(request.random_state)
-    frequency = criteria.edge_frequencies(alone.problems, design.rows, request.rule, random, design.workers)
+    frequency = criteria.edge_frequencies(design.problems, design.rows, request.rule, random, workers)
     return _Choice(frequency, STABLE_FREQUENCY - 1e-9)
 
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -171,5 +171,5 @@ def edge_frequencies(
 
 def _select_on(shared: tuple[Reweigh, Rows, str], units: np.ndarray) -> sparse.csr_array:
     reweigh, rows, rule = shared
-    problems = replace(reweigh(rows.weights * np.isin(rows.units, units)), workers=Workers(1))
+    problems = reweigh(rows.weights * np.isin(rows.units, units))
     return (undirected(scaled_lasso(problems, STRICTNESS * rows.size).norms, rule) > 0).astype(float)

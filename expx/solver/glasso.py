@@ -10,7 +10,6 @@ from scipy import sparse
 from sklearn.covariance import graphical_lasso
 from sklearn.exceptions import ConvergenceWarning
 
-from expx.runtime.devices import to_host
 from expx.solver.path import NodeProblems, Solution
 from expx.solver.squares import LeastSquares
 
@@ -23,7 +22,7 @@ class GraphicalLasso(NodeProblems):
     """Each precision matrix Ω is reported as its regressions, θ_st = −Ω_st / Ω_ss."""
 
     def solve(self, alphas: Sequence[float] | np.ndarray, **_: Any) -> list[Solution]:
-        problem = cast(LeastSquares, self.problem)
+        problem = cast(LeastSquares, self.problem).on_host()
         if len(self.penalty.required) or len(self.penalty.forbidden):
             raise ValueError("The graphical lasso takes no required or forbidden edges or covariates. Use Gaussian.")
         with warnings.catch_warnings():
@@ -33,7 +32,7 @@ class GraphicalLasso(NodeProblems):
 
 
 def _solve(problem: LeastSquares, alpha: float) -> Solution:
-    gram, varies = to_host(problem.gram).astype(float), np.flatnonzero(np.diff(problem.starts))
+    gram, varies = problem.gram.astype(float), np.flatnonzero(np.diff(problem.starts))
     columns, coef = len(problem.starts) - 1, np.zeros(gram.shape)
     if len(gram) > 1:
         precision = _precision(gram + RIDGE * np.eye(len(gram)), alpha)

@@ -1,11 +1,12 @@
 """The exact conditional likelihood of a node with one statistic, by proximal Newton steps."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from expx.runtime.devices import to_host
 from expx.runtime.kernels import kernel, subroutine
 from expx.runtime.loops import weighted_gram
 from expx.solver.batched_losses import BatchedLikelihood
@@ -69,6 +70,10 @@ class Likelihood:
     def own_factor(self) -> float:
         return float(self.learns_statistic)
 
+    @property
+    def work(self) -> int:
+        return len(self.basis) * int(self.features.size)
+
     def improve(
         self, block: Block, pending: np.ndarray, thresholds: np.ndarray, tolerance: np.ndarray, max_steps: int
     ) -> None:
@@ -95,6 +100,9 @@ class Likelihood:
 
     def log_loss(self, loss: np.ndarray) -> np.ndarray:
         return loss
+
+    def on_host(self) -> Likelihood:
+        return replace(self, features=to_host(self.features))
 
     def on_device(self, xp: Any) -> BatchedLikelihood:
         arrays = self.features, self.weights, self.basis, self.log_measure

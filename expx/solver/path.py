@@ -23,6 +23,7 @@ SMALLEST_TOLERANCE = 2e-6
 MAX_STEPS = 400
 MAX_ROUNDS = 60
 FEATURES_PER_BLOCK = 1 << 18  # Keeps a block's coefficients in cache, and its time short enough for Ctrl-C.
+SMALLEST_DEVICE_WORK = 1e8  # The CPU solves a smaller problem in less time than a device takes to launch its steps.
 
 
 @dataclass(frozen=True)
@@ -104,23 +105,28 @@ class NodeProblems:
         return max(float(self._run(_Job([0.0], start, False, 0))[0].residual.max()), 1e-3)
 
     @cached_property
-    def _device_loss(self) -> Any:
-        return self.problem.on_device(array_library(self.device))
+    def _placed(self) -> tuple[Problem, Any]:
+        """The problem where it is solved, and its batched loss if that is a device."""
+        if self.device == "cpu":
+            return self.problem, None
+        if self.problem.work < SMALLEST_DEVICE_WORK:
+            return self.problem.on_host(), None
+        return self.problem, self.problem.on_device(array_library(self.device))
 
     def _run(self, job: _Job) -> list[Solution]:
         count, features, outputs = len(self.penalty.sizes), int(self.problem.starts[-1]), self.problem.outputs
-        if self.device == "cpu":
-            workers, device_loss = self.workers, None
+        problem, device_loss = self._placed
+        if device_loss is None:
+            workers = self.workers
             blocks = workers.blocks(count, int(np.clip(FEATURES_PER_BLOCK // max(features, 1), 8, 64)))
         else:
-            device_loss = self._device_loss
             workers, blocks = share_out(device_loss.xp, self.workers, count, features * int(outputs[-1]) // count, 0)
         jobs = [
             job if job.start is None else replace(job, start=job.start[outputs[nodes.start] : outputs[nodes.stop]])
             for nodes in blocks
         ]
         parts = workers.map(
-            partial(_follow, self.penalty, device_loss), self.problem, [*zip(blocks, jobs, strict=True)], "Solving"
+            partial(_follow, self.penalty, device_loss), problem, [*zip(blocks, jobs, strict=True)], "Solving"
         )
         path = []
         for alpha, points in zip(job.alphas, zip(*parts, strict=True), strict=True):

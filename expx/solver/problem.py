@@ -36,6 +36,10 @@ class Problem(Protocol):
     def own_factor(self) -> float:
         """The penalty factor of a node's own group: infinite where it has none."""
 
+    @property
+    def work(self) -> int:
+        """The multiplications in one gradient of every node."""
+
     def improve(
         self, block: Block, pending: np.ndarray, thresholds: np.ndarray, tolerance: np.ndarray, max_steps: int
     ) -> None:
@@ -43,6 +47,9 @@ class Problem(Protocol):
 
     def log_loss(self, loss: np.ndarray) -> np.ndarray:
         """Each node's mean negative log-likelihood, up to a constant, given its loss."""
+
+    def on_host(self) -> Problem:
+        """The same problem with its arrays in the host's memory."""
 
     def on_device(self, xp: Any) -> Any:
         """The same loss for the batched solver, on the array library `xp`."""

@@ -1,16 +1,17 @@
 """The quadratic loss: each column's statistics regressed on the others', from their Gram matrix alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from expx.runtime.devices import to_host
 from expx.runtime.kernels import kernel
 from expx.runtime.loops import add_rows
 from expx.solver.batched_losses import BatchedSquares
 from expx.solver.descent import descend
 from expx.solver.problem import Block
-from expx.solver.working_set import gather, members
+from expx.solver.working_set import FIRST_WORKING_SET, gather, members
 
 PASSES_PER_STEP = 50
 SMALLEST_VARIANCE = 1e-5  # What a float32 Gram matrix can resolve.
@@ -28,6 +29,10 @@ class LeastSquares:
     def outputs(self) -> np.ndarray:
         return self.starts
 
+    @property
+    def work(self) -> int:
+        return len(self.gram) ** 2 * FIRST_WORKING_SET
+
     def improve(
         self, block: Block, pending: np.ndarray, thresholds: np.ndarray, tolerance: np.ndarray, max_steps: int
     ) -> None:
@@ -41,6 +46,9 @@ class LeastSquares:
 
     def log_loss(self, loss: np.ndarray) -> np.ndarray:
         return 0.5 * np.diff(self.starts) * np.log(self.variance(loss))
+
+    def on_host(self) -> LeastSquares:
+        return replace(self, gram=to_host(self.gram))
 
     def on_device(self, xp: Any) -> BatchedSquares:
         return BatchedSquares(xp, xp.asarray(self.gram))

@@ -38,6 +38,15 @@ def test_the_graph_equals_the_local_one(client, estimator):
     pd.testing.assert_frame_equal(remote.edges_, clone(estimator).fit(X).edges_)
 
 
+@pytest.mark.parametrize("device", ["strict"], indirect=True)
+@pytest.mark.parametrize("estimator", [expx.Expxorcist(selection="stability", random_state=0), expx.GraphicalLasso()])
+def test_a_fit_on_a_device_needs_none_on_the_workers(client, estimator, device):
+    before = tasks_run(client)
+    remote = clone(estimator).set_params(client=client, device=device).fit(X)
+    assert tasks_run(client) > before
+    assert set(remote.graph_.edges) == set(clone(estimator).fit(X).graph_.edges)
+
+
 def test_the_data_is_sent_once(client, monkeypatch):
     clusters, start = [], Cluster.__init__
     monkeypatch.setattr(Cluster, "__init__", lambda self, client: clusters.append(self) or start(self, client))

@@ -1,13 +1,16 @@
 """Whole fits on a device: the same graph as on the CPU, with the table sent once and no more memory than there is."""
 
 import math
+import threading
 
 import numpy as np
 import pytest
 import strict_device
+from sklearn.base import clone
 
 import expx
 import graphs
+from expx.runtime.devices import array_library
 
 
 def curved(columns=10, rows=300):
@@ -62,6 +65,7 @@ def test_a_device_gives_the_same_graph(case, device):
 def test_a_path_sends_the_table_once_and_brings_no_row_back(estimator, monkeypatch):
     # The float64 temporaries of the whole table would need several times this memory.
     cupy, (rows, columns) = strict_device.install(monkeypatch, capacity=40_000_000), (4001, 70)
+    monkeypatch.setattr("expx.solver.path.SMALLEST_DEVICE_WORK", 0)
     X = curved(columns, rows)
     if estimator is expx.NodewiseExpxorcist:
         path = expx.nodewise_path(X, [0.3], device="cuda")
@@ -76,3 +80,25 @@ def test_a_path_sends_the_table_once_and_brings_no_row_back(estimator, monkeypat
     assert cells(cupy.uploads) <= X.size * (2 if estimator is expx.Nonparanormal else 1)
     assert sum(math.prod(shape) for shape in cupy.uploads if rows in shape) < 2.2 * X.size
     assert cells(cupy.downloads) == 0
+
+
+@pytest.mark.parametrize("device", ["strict"], indirect=True)
+@pytest.mark.parametrize("estimator", [expx.Gaussian(selection="stability"), expx.GraphicalLasso()], ids=repr)
+def test_only_the_calling_thread_drives_the_device(estimator, device):
+    clone(estimator).set_params(device=device, n_jobs=4).fit(gaussian())
+    assert array_library(device).threads == {threading.get_ident()}
+
+
+def coupled():
+    rng = seeded()
+    return 3 * rng.normal(size=(500, 1)) + rng.normal(size=(500, 50))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "table", "launches", "syncs"),
+    [(expx.Expxorcist, coupled, 2000, 200), (expx.NodewiseExpxorcist, lambda: curved(10, 200), 2000, 200)],
+)
+def test_a_small_fit_makes_few_launches(estimator, table, launches, syncs, monkeypatch):
+    cupy = strict_device.install(monkeypatch, capacity=10**10)
+    estimator(device="cuda", random_state=0).fit(table())
+    assert 0 < cupy.launches < launches and 0 < cupy.syncs < syncs
