@@ -21,6 +21,7 @@ from expx.data.schema import Schema, unknown_column
 from expx.runtime.memory import require_memory
 
 _BAND_ROWS = 256
+_COPIED_COLUMNS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ def as_table(
     aside = _by_column(set_aside or {}, frame.columns.tolist())
     require_memory(8 * frame.size, f"Taking in a table of {len(frame):,} rows and {frame.shape[1]:,} columns")
 
-    values, drafts, ignored = _encode(frame, declared, levels, aside)
+    values, drafts, ignored = _encode(frame, declared, levels, aside, each)
     if len(drafts) < min_columns:
         raise ValueError(
             f"The table has too few variables: found {len(drafts)} feature(s) while a minimum of {min_columns} is "
@@ -73,7 +74,7 @@ def as_table(
         Column(draft.name, _settle_kind(draft, x, recognised, declared.get(draft.name)), draft.labels, draft.dtype)
         for draft, x, recognised in zip(drafts, values.T, recognise_kinds(values, each), strict=True)
     ]
-    sure, suspect = (_undeclared(codes, columns, declared) for codes in find_codes(values, columns))
+    sure, suspect = (_undeclared(codes, columns, declared) for codes in find_codes(values, columns, each))
     for at, codes in sure.items():
         values[np.isin(values[:, at], codes), at] = np.nan
         columns[at] = replace(columns[at], kind=recognise_kinds(values[:, [at]])[0], missing=codes)
@@ -94,7 +95,7 @@ def _undeclared(codes: Codes, columns: list[Column], declared: dict[Name, Kind])
 
 
 def _encode(
-    frame: pd.DataFrame, declared: dict[Name, Kind], levels: dict[Name, Levels], aside: dict[Name, str]
+    frame: pd.DataFrame, declared: dict[Name, Kind], levels: dict[Name, Levels], aside: dict[Name, str], each: Map
 ) -> tuple[np.ndarray, list[Column], dict[Name, str]]:
     """The values of the variables, their columns with the kind still open, and why the others are left out."""
     values = np.empty(frame.shape, order="F")
@@ -105,7 +106,7 @@ def _encode(
     for plain, run in groupby(range(len(headings)), are_plain.__getitem__):
         first, *rest = run
         span = slice(first, first + 1 + len(rest))
-        if plain and _copy_finite(frame.iloc[:, span].to_numpy(), values[:, len(drafts) :][:, : 1 + len(rest)]):
+        if plain and _copy_finite(frame.iloc[:, span].to_numpy(), values[:, len(drafts) :][:, : 1 + len(rest)], each):
             drafts += [Column(name, "continuous", None, _type_name(dtype)) for name, dtype in headings[span]]
             continue
         for name, cells in frame.iloc[:, span].items():
@@ -124,12 +125,17 @@ def _encode(
     return values[:, : len(drafts)], drafts, ignored
 
 
-def _copy_finite(source: np.ndarray, target: np.ndarray) -> bool:
+def _copy_finite(source: np.ndarray, target: np.ndarray, each: Map) -> bool:
     """Copy in bands of rows, which keeps a transposition in the cache; say whether no cell is infinite."""
     band = len(source) if source.flags.f_contiguous else _BAND_ROWS
-    for first in range(0, len(source), band):
-        target[first : first + band] = source[first : first + band]
-    return not np.isinf(target).any()
+
+    def copy(columns: slice) -> bool:
+        for first in range(0, len(source), band):
+            target[first : first + band, columns] = source[first : first + band, columns]
+        return not np.isinf(target[:, columns]).any()
+
+    spans = [slice(first, first + _COPIED_COLUMNS) for first in range(0, source.shape[1], _COPIED_COLUMNS)]
+    return all(each(copy, spans))
 
 
 def _type_name(dtype: Any) -> str:

@@ -12,6 +12,7 @@ from expx.density.fitting.chain import fit_chain
 from expx.density.fitting.gaussian import fit_normal
 from expx.density.ordered import Ordered
 from expx.runtime.blas import single_threaded_blas
+from expx.runtime.devices import share_out
 from expx.runtime.workers import Workers
 from expx.statistics.dictionary.function import Statistic
 
@@ -20,6 +21,7 @@ Base = Literal["learned", "poisson", "ising"]
 # The density of a taller table is fitted on this many random rows: a correlation's standard error is then 0.002.
 MOST_ROWS = 200_000
 LARGEST_MEAN_WEIGHT = 100.0
+CELLS_PER_TASK = 1 << 21
 
 
 class Model:
@@ -66,7 +68,7 @@ def fit_pairwise(
     """
     if base not in ("learned", "poisson", "ising"):
         raise ValueError(f"base must be 'learned', 'poisson' or 'ising', not {base!r}.")
-    (values, weights), edges = _private_rows(values, weights), np.array(edges, np.int64).reshape(-1, 2)
+    (values, weights), edges = _private_rows(values, weights, workers), np.array(edges, np.int64).reshape(-1, 2)
     if base != "learned":
         kinds = ["count" if base == "poisson" else "binary"] * len(kinds)
         statistics = [_identity(x) for x in values.T]
@@ -86,20 +88,28 @@ def fit_gaussian(
 ) -> Model:
     """The model in which the columns, or their `normal_scores`, are jointly normal."""
     edges = np.array(edges, np.int64).reshape(-1, 2)
-    return Model(edges, [], partial(fit_normal, *_private_rows(values, weights), list(kinds), edges, normal_scores))
+    values, weights = _private_rows(values, weights, workers)
+    return Model(edges, [], partial(fit_normal, values, weights, list(kinds), edges, normal_scores))
 
 
-def _private_rows(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _private_rows(values: np.ndarray, weights: np.ndarray, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
     """A copy of the rows that have weight. Whole weights count as repeats; very small or large ones in proportion."""
     rows = np.flatnonzero(weights > 0)
     if len(rows) > MOST_ROWS:
         rows = np.sort(np.random.default_rng(0).choice(rows, MOST_ROWS, replace=False))
-    values = np.array(values, float, order="F") if len(rows) == len(values) else values.T.take(rows, axis=1).T
+    kept = np.empty((len(rows), values.shape[1]), order="F")
+
+    def copy(_: None, block: range) -> None:
+        columns = values.T[block.start : block.stop]
+        kept.T[block.start : block.stop] = columns if len(rows) == len(values) else columns.take(rows, axis=1)
+
+    pool, blocks = share_out(np, workers, values.shape[1], len(rows), CELLS_PER_TASK)
+    pool.map(copy, None, blocks)
     weights = np.asarray(weights, float)[rows]
     relative = weights / weights.max()
     effective_rows = relative.sum() ** 2 / (relative**2).sum()
     total = min(max(weights.sum(), effective_rows), LARGEST_MEAN_WEIGHT * len(weights))
-    return values, weights if total == weights.sum() else relative * (total / relative.sum())
+    return kept, weights if total == weights.sum() else relative * (total / relative.sum())
 
 
 def _identity(x: np.ndarray) -> Statistic:

@@ -1,10 +1,11 @@
 """What many columns share too weakly for any one of them to stand for it: a market, a depth, a row's scale."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
 
+from expx.runtime.devices import library_of, product, to_host
 from expx.statistics.features import Features
 
 MOST_COMPONENTS = 8
@@ -33,8 +34,8 @@ class Factors(NamedTuple):
     scales: int
 
 
-def find_factors(features: Features, gram: np.ndarray, usable: np.ndarray, rows: float) -> Factors:
-    """The factors of the columns marked `usable`, from the Gram matrix of the statistics."""
+def find_factors(features: Features, gram: Any, usable: np.ndarray, rows: float) -> Factors:
+    """The factors of the columns marked `usable`, from the Gram matrix of the statistics on either device."""
     members = sparse.csr_array((np.ones(len(gram)), np.arange(len(gram)), features.starts), (len(usable), len(gram)))
     live = usable[features.owners]
 
@@ -51,10 +52,10 @@ def find_factors(features: Features, gram: np.ndarray, usable: np.ndarray, rows:
     loadings = np.array(scales, np.float32)[np.any(scales, axis=1)]
     count, components = len(loadings), _components(gram, live, rows)
     if count:
-        cross = loadings @ gram
+        cross = to_host(product(loadings, gram))
         components -= np.linalg.lstsq(cross @ loadings.T, cross @ components.T)[0].T @ loadings
     loadings = np.concatenate([loadings, components], dtype=np.float32)
-    cross, parts = loadings @ gram, members @ loadings.T**2
+    cross, parts = to_host(product(loadings, gram)), members @ loadings.T**2
     variance, sharers = np.vecdot(cross, loadings), parts.sum(0) ** 2 / ((parts**2).sum(0) + 1e-30)
     is_scale = np.arange(len(loadings)) < count
     kept = np.where(is_scale, variance > 0, (sharers >= FEWEST_SHARERS) & (variance > 0.3))
@@ -64,9 +65,7 @@ def find_factors(features: Features, gram: np.ndarray, usable: np.ndarray, rows:
     return Factors(loadings, cross, cross @ loadings.T, sharers[kept], rank, int(kept[:count].sum()))
 
 
-def _typical(
-    gram: np.ndarray, members: sparse.csr_array, direction: np.ndarray, fewest: int, rows: float
-) -> np.ndarray:
+def _typical(gram: Any, members: sparse.csr_array, direction: np.ndarray, fewest: int, rows: float) -> np.ndarray:
     """Each statistic's median correlation with the columns' `direction`; zero unless most columns move together in it.
 
     The median ignores a column's few true neighbours.
@@ -75,24 +74,28 @@ def _typical(
     if len(voters) < fewest:
         return np.zeros(len(gram))
     votes = sparse.csr_array(members.multiply(direction), dtype=np.float32)[voters[:: -(-len(voters) // MOST_VOTERS)]]
-    correlations = votes @ gram
+    correlations = to_host(product(votes, gram))
     pairs = (votes @ correlations.T)[np.triu_indices(votes.shape[0], 1)]
     lower, middle = np.quantile(pairs, [0.25, 0.5])
     is_shared = middle * np.sqrt(rows * votes.shape[0] / 2) > CLEAR_SCALE and lower > middle / 3 - 1 / np.sqrt(rows)
     return np.asarray(np.median(correlations, axis=0) * is_shared)
 
 
-def _components(gram: np.ndarray, live: np.ndarray, rows: float) -> np.ndarray:
+def _components(gram: Any, live: np.ndarray, rows: float) -> np.ndarray:
     """The leading principal components, of unit variance, that are larger than chance makes any."""
     width = int(live.sum())
     if width < FEWEST_SHARERS:
         return np.empty((0, len(gram)), np.float32)
+
+    def times(basis: np.ndarray) -> np.ndarray:
+        return to_host(gram @ library_of(gram).asarray(basis))
+
     if width <= EXACT_WIDTH:
         basis = np.eye(len(gram), dtype=np.float32)[:, live]
     else:  # Subspace iteration (Halko, Martinsson and Tropp, 2011).
         basis = np.random.default_rng(0).standard_normal((len(gram), 2 * MOST_COMPONENTS), np.float32) * live[:, None]
         for _ in range(ITERATIONS):
-            basis = linalg.qr((gram @ basis) * live[:, None], mode="economic", check_finite=False)[0]
-    variances, axes = np.linalg.eigh(basis.T @ (gram @ basis))
+            basis = linalg.qr(times(basis) * live[:, None], mode="economic", check_finite=False)[0]
+    variances, axes = np.linalg.eigh(basis.T @ times(basis))
     large = np.flatnonzero(variances > (1 + np.sqrt(width / rows)) ** 2)[::-1][:MOST_COMPONENTS]
     return np.asarray((basis @ axes[:, large] / np.sqrt(variances[large])).T)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, ndtr
@@ -41,7 +42,7 @@ class Tester:
     directed: bool = False
 
     @staticmethod
-    def of(features: Features, gram: np.ndarray, rows: Rows, penalty: Penalty, workers: Workers) -> Tester:
+    def of(features: Features, gram: Any, rows: Rows, penalty: Penalty, workers: Workers) -> Tester:
         """Find the factors and each column's blanket. `gram` is that of the `features` under the rows' weights."""
         features, weights = features.on(np), rows.weights.astype(np.float32)
         factors = find_factors(
@@ -51,7 +52,7 @@ class Tester:
             rows.size,
         )
         sizes = np.einsum("si,i->s", features.observed, weights) * (rows.size / rows.weights.sum())
-        moments = Moments(gram, features.starts, features.trend.astype(float), sizes, factors)
+        moments = Moments(to_host(gram), features.starts, features.trend.astype(float), sizes, factors)
         blankets, candidates = find_blankets(moments, penalty, workers)
         whole, none = np.array([0, len(weights)]), np.empty((0, 0), np.float32)
         tables, position, functions = np.empty((0, 0, 0), np.float32), none, np.zeros(len(sizes), np.int64)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, sparse, special
 
 from expx.runtime.workers import Workers
 
@@ -82,3 +82,15 @@ def is_positive_definite(matrix: Any) -> bool:
     except np.linalg.LinAlgError:
         return False
     return True
+
+
+def product(left: np.ndarray | sparse.sparray, right: Any) -> Any:
+    """left @ right, for a float32 matrix on the host, dense or sparse. It is worked out and left where `right` lies."""
+    xp = library_of(right)
+    if xp is np:
+        return left @ right
+    if isinstance(left, np.ndarray):
+        return xp.asarray(left) @ right
+    cells, dense = sparse.coo_array(left), xp.zeros(left.shape, np.float32)
+    dense[xp.asarray(cells.row), xp.asarray(cells.col)] = xp.asarray(cells.data)
+    return dense @ right

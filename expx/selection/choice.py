@@ -14,7 +14,6 @@ from expx.edge_tests.intervals import Weights
 from expx.edge_tests.predictability import predictability
 from expx.edge_tests.procedure import discover
 from expx.edge_tests.tester import Tester
-from expx.runtime.devices import to_host
 from expx.runtime.workers import Workers
 from expx.selection import criteria
 from expx.selection.design import Design
@@ -104,7 +103,7 @@ def _survey(design: Design, nodes: np.ndarray, request: Request) -> tuple[pd.Dat
 
     allowed = np.array([nodes & (penalty.sizes > 0), nodes if design.focal is None else design.focal])
     required = penalty.required[allowed[0][penalty.required].all(1) & allowed[1][penalty.required].any(1)]
-    tester = Tester.of(design.features, to_host(squares.gram), design.rows, penalty, design.workers)
+    tester = Tester.of(design.features, squares.gram, design.rows, penalty, design.workers)
     wanted = distinct_pairs(required, *map(pairs_of, supports))
     found = discover(tester, allowed, penalty.forbidden, wanted, request.fdr, request.min_weight)
     certain = design.certain[nodes[design.certain].all(1) & ~among(design.certain, penalty.forbidden)]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
-from expx.runtime.devices import to_host
+from expx.runtime.devices import library_of, product
 from expx.selection.design import Design
 from expx.selection.scores import path_scores
 from expx.solver.path import NodeProblems, Solution
@@ -39,13 +39,14 @@ def rank_pairs(design: Design, squares: LeastSquares, n_edges: int | None) -> li
     is_learned, every = features.are_learned, np.arange(len(features.trend))
     learned = np.bincount(features.owners[is_learned], minlength=len(features.sizes))
     ordered = features.ordered
-    gram, scores = to_host(squares.gram), []
+    xp, gram, scores = library_of(squares.gram), squares.gram, []
     trends = sparse.csr_array((features.trend, every, features.starts), (len(ordered), len(every)), np.float32)[ordered]
-    views = [(learned, gram if is_learned.all() else gram[is_learned][:, is_learned])]
+    kept = xp.asarray(np.flatnonzero(is_learned))
+    views = [(learned, gram if is_learned.all() else gram.take(kept, axis=0).take(kept, axis=1))]
     if np.mean(features.sizes > 1) > FEW_CURVED:  # Otherwise the two paths are all but the same.
-        views.append((ordered.astype(np.int64), trends @ (trends @ gram).T))
+        views.append((ordered.astype(np.int64), product(trends, product(trends, gram).T)))
     for sizes, part in views:
-        view = LeastSquares(np.ascontiguousarray(part), np.r_[0, np.cumsum(sizes)])
+        view = LeastSquares(xp.ascontiguousarray(part), np.r_[0, np.cumsum(sizes)])
         penalty = replace(design.penalty, sizes=sizes * (design.penalty.sizes > 0))
         scores.append(_rank(NodeProblems(view, penalty, design.workers, design.device), view, rows.size, n_edges))
     return scores

@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from expx.data.columns.column import Column
+from expx.data.columns.kinds import Map, column_blocks
 
 _NINES = [10**digits - less for digits in range(2, 8) for less in (1, 2, 3)]
 _REPEATED_DIGITS = [int(digit * length) for digit in "678" for length in (2, 3, 4)]
@@ -41,9 +42,10 @@ class _Scale:
 Codes = dict[int, tuple[float, ...]]
 
 
-def find_codes(values: np.ndarray, columns: Sequence[Column]) -> tuple[Codes, Codes]:
+def find_codes(values: np.ndarray, columns: Sequence[Column], each: Map = map) -> tuple[Codes, Codes]:
     """By the position of their column: the codes that surely mean "missing", and those that may."""
-    lows, highs = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+    ends = each(lambda block: [np.fmin.reduce(block, axis=1), np.fmax.reduce(block, axis=1)], column_blocks(values))
+    lows, highs = np.concatenate(list(ends), axis=1)
     are_numbers = np.array([column.labels is None and column.kind != "constant" for column in columns])
     are_short = are_numbers & np.array([column.kind in ("binary", "ordinal", "count") for column in columns])
     end_in_code = are_numbers & (np.isin(lows, list(CONVENTIONAL)) | np.isin(highs, list(CONVENTIONAL)))

@@ -1,6 +1,7 @@
 """Learn every column's statistics together, in rounds: each column is regressed on the others' latest statistics."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,10 +130,9 @@ def learn_statistics(
             )
         earlier, estimates = estimates, _blank(width, candidates)
         pool, blocks = share_out(xp, workers, columns, n_candidates * breadth * (len(order) + 500), CELLS_PER_TASK)
-        pool.map(
-            _relearn, (sample, values, data, log_odds, predictors, earlier, estimates), blocks, "Learning statistics"
-        )
-        del values
+        shared = sample, values, data, log_odds, predictors, earlier, estimates
+        pool.map(partial(_relearn, Workers(1) if xp is np else workers.local()), shared, blocks, "Learning statistics")
+        del values, shared
         # Further statistics on the edge of their evidence come and go, so only the first is held to the strict bound.
         first, span = (_drift(_statistics(earlier)[:, :k], _statistics(estimates)[:, :k]) for k in (1, None))
         if round_number and first < SETTLED and (span < 10 * SETTLED or position.size * round_number > PATIENT_CELLS):
@@ -227,15 +227,27 @@ def _pool(evidence: np.ndarray, group: np.ndarray, learned: np.ndarray) -> tuple
 
 
 def _relearn(
-    shared: tuple[Sample, PredictorValues, _Columns, np.ndarray, Predictors, _Estimates, _Estimates], block: range
+    helpers: Workers,
+    shared: tuple[Sample, PredictorValues, _Columns, np.ndarray, Predictors, _Estimates, _Estimates],
+    block: range,
 ) -> None:
-    """One round for a block of columns. Only the sums over rows run on the device."""
+    """One round for a block of columns. Only the sums over rows run on a device, and `helpers` share the rest."""
     sample, values, data, log_odds, predictors, earlier, later = shared
     candidates = later.candidates[block.start : block.stop]
     scores, norms = correlate(sample, values, block, candidates)
-    picked, chosen = _pick(block.start, scores, norms, candidates, data, predictors, earlier)
+    cuts = helpers.blocks(len(block)) if helpers.threads > 1 else [range(len(block))]
+    parts = [slice(part.start, part.stop) for part in cuts]
+
+    def pick(_: None, part: slice) -> tuple[np.ndarray, np.ndarray]:
+        return _pick(block[part.start], scores[part], norms[part], candidates[part], data, predictors, earlier)
+
+    def choose(_: None, part: slice) -> None:
+        sums = scores[part], norms[part], picked[part], gram[part]
+        _choose(block[part.start], *sums, data, log_odds, predictors, earlier, later)
+
+    picked, chosen = map(np.concatenate, zip(*helpers.map(pick, None, parts), strict=True))
     gram = overlaps(sample, values, block, chosen)
-    _choose(block.start, scores, norms, picked, gram, data, log_odds, predictors, earlier, later)
+    helpers.map(choose, None, parts)
 
 
 @kernel

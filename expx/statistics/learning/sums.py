@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from expx.runtime.devices import library_of, to_host
+from expx.runtime.devices import library_of, share_out, to_host
 from expx.runtime.kernels import kernel, subroutine
 from expx.runtime.loops import aligned_zeros, weighted_gram
 from expx.runtime.vectors import VECTOR, load, plus, store, zero
+from expx.runtime.workers import Workers
 from expx.statistics.dictionary.basis import evaluate_into
 
 SORTED_ROWS = 8192
@@ -68,12 +69,23 @@ def correlate(
     if xp is np:
         return _correlate(sample, predictors, block.start, candidates)
     chosen = (candidates[..., None] * breadth + np.arange(breadth)).reshape(len(block), -1)
-    theirs, tables = _where_observed(sample, predictors, here, chosen), sample.tables[here].transpose(0, 2, 1)
-    own = xp.empty((len(block) * tables.shape[1], len(sample.scale)), np.float32)
-    evaluate_into(own, tables, np.full(len(block), tables.shape[1]), sample.position[here], sample.root_weights)
-    norms = xp.sqrt((theirs * theirs).sum(2) + 1e-9)
-    scores = theirs @ own.reshape(len(block), tables.shape[1], -1).transpose(0, 2, 1) / norms[..., None]
-    return to_host(scores).astype(float), to_host(norms).astype(float)
+    theirs, position = _where_observed(sample, predictors, here, chosen), sample.position[here]
+    states, norms = sample.tables.shape[1], xp.sqrt((theirs * theirs).sum(2) + 1e-9)
+    sums = xp.empty((*chosen.shape, states), np.float32)
+    for part in share_out(xp, Workers(1), len(block), states * position.shape[1], 0)[1]:
+        some = slice(part.start, part.stop)
+        sums[some] = theirs[some] @ _weights_on_states(position[some], sample.root_weights, states)
+    return to_host((sums @ sample.tables[here] / norms[..., None]).astype(float)), to_host(norms.astype(float))
+
+
+def _weights_on_states(position: Any, weights: Any, states: int) -> Any:
+    """(columns, n, states): each row's weight, shared between the two states that it lies between."""
+    xp = library_of(position)
+    where, result = xp.maximum(position, 0), xp.zeros(position.size * states, np.float32)
+    at = where.astype(np.int64) + states * xp.arange(position.size).reshape(position.shape)
+    upper = (where - xp.floor(where)) * weights
+    result[at], result[at + 1] = weights - upper, upper
+    return result.reshape(*position.shape, states)
 
 
 def overlaps(sample: Sample, predictors: PredictorValues, block: range, chosen: np.ndarray) -> np.ndarray:
@@ -82,11 +94,14 @@ def overlaps(sample: Sample, predictors: PredictorValues, block: range, chosen: 
     if library_of(sample.position) is np:
         return _overlaps(sample.position[here], predictors.values, chosen)
     theirs = _where_observed(sample, predictors, here, chosen)
-    return to_host(theirs @ theirs.transpose(0, 2, 1)).astype(float)
+    return to_host((theirs @ theirs.transpose(0, 2, 1)).astype(float))
 
 
 def _where_observed(sample: Sample, predictors: PredictorValues, here: slice, chosen: np.ndarray) -> Any:
-    return predictors.values[library_of(predictors.values).asarray(chosen)] * (sample.position[here] >= 0)[:, None]
+    theirs = predictors.values.take(library_of(predictors.values).asarray(chosen), axis=0)
+    if not to_host((observed := sample.position[here] >= 0).all()):
+        theirs *= observed[:, None]
+    return theirs
 
 
 @kernel
