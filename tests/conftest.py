@@ -1,7 +1,11 @@
+import os
+
 import pytest
 import strict_device
 
 from expx.runtime.devices import array_library
+
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", "")  # Or the command would fill the user's own cache.
 
 
 @pytest.fixture(params=["cpu", "strict", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -4,10 +4,9 @@
 
 Both follow the paper's protocol. NSF trains until it stops by itself or reaches the limit, and its time is counted
 only up to the state that it keeps. Both are judged on the same noisy validation rows, as RED is while it trains.
-RED's time runs from the call to `fit`, once with an empty compile cache and once with its programs compiled.
+RED's time runs from the call to `fit`, once compiling and once not. Leave JAX_COMPILATION_CACHE_DIR unset.
 """
 
-import os
 import time
 from collections.abc import Callable
 from functools import partial
@@ -65,7 +64,6 @@ def measure(folder: Path, table: str, seconds: float) -> dict[str, float]:
 
 def main() -> None:
     chosen = parser(__doc__, tables=TABLES[:3], seconds=40).parse_args()
-    os.environ["RED_CACHE_DIR"] = ""
     print(pd.DataFrame({table: measure(chosen.folder, table, chosen.seconds) for table in chosen.tables}).round(2))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from expx.cli.jax_cache import keep_compiled_programs
 from expx.cli.options import COUNT, together
 
 MODEL_FILE = "model.npz"
@@ -107,9 +108,15 @@ model_options = together(
 )
 
 
+def _package(name: str) -> Any:
+    if name == "red":
+        keep_compiled_programs()
+    return import_module(name)
+
+
 def new_estimator(model: str) -> Any:
     package, name = MODELS[model]
-    return getattr(import_module(package), name)()
+    return getattr(_package(package), name)()
 
 
 def configure(estimator: Any, options: dict[str, Any], *, refuse_as: str | None) -> Any:
@@ -141,4 +148,4 @@ def load_model(path: Path, **placement: Any) -> Any:
     from expx.io import archive_kind
 
     package = "red" if archive_kind(path) == "red" else "expx"
-    return configure(import_module(package).load(path), placement, refuse_as=None)
+    return configure(_package(package).load(path), placement, refuse_as=None)

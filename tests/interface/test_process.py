@@ -1,5 +1,6 @@
 """What shows only in a process of its own: start-up, signals and pipes."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -48,6 +49,21 @@ def test_an_interruption_stops_the_fit_and_leaves_earlier_results(table, fitted,
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {
         path.name: path.read_bytes() for path in fitted.iterdir()
     }
+
+
+def test_the_command_keeps_red_s_programs_and_does_without_a_bad_cache(run, table, tmp_path):
+    run("fit", table, "--model", "red", "--max-steps", "10", "--out", tmp_path)
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
+
+    def score(cache):
+        command = [sys.executable, "-m", "expx", "score", tmp_path, table]
+        home = {"XDG_CACHE_HOME": str(cache)}
+        return subprocess.run(command, capture_output=True, check=True, env=environment | home).stdout
+
+    scores = score(tmp_path / "cache")
+    (entry,) = (tmp_path / "cache" / "expxorcist" / "jax").iterdir()
+    entry.write_bytes(entry.read_bytes()[:50])
+    assert score(tmp_path / "cache") == score(table / "within a file") == scores
 
 
 def test_a_reader_that_leaves_early_causes_no_message(run, table, tmp_path):

@@ -1,4 +1,4 @@
-"""The cache of compiled programs, and living beside the user's own JAX and keyboard."""
+"""Living beside the user's own JAX and keyboard."""
 
 import os
 import signal
@@ -17,50 +17,6 @@ X = np.arange(3, dtype=np.float32)
 
 def double(x):
     return 2 * x
-
-
-def triple(x):
-    return 3 * x
-
-
-def run_afresh(function):
-    """Run `function` as a new process would, with nothing compiled in memory."""
-    program = compiling._load_or_compile(function, jax.devices("cpu")[0], (X,))
-    return np.asarray(program(X)).tolist()
-
-
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("RED_CACHE_DIR", str(tmp_path / "cache"))
-    return tmp_path / "cache"
-
-
-def test_a_cached_program_is_not_compiled_again(folder, monkeypatch):
-    run_afresh(double), run_afresh(triple)
-    monkeypatch.delattr(jax.stages.Lowered, "compile")
-    assert (run_afresh(double), run_afresh(triple)) == ([0, 2, 4], [0, 3, 6])
-
-
-def test_a_damaged_entry_is_replaced(folder):
-    run_afresh(double)
-    (entry,) = folder.iterdir()
-    entry.write_bytes(entry.read_bytes()[:50])
-    assert run_afresh(double) == [0, 2, 4]
-    assert entry.stat().st_size > 50
-
-
-def test_a_cache_that_cannot_be_written_is_done_without(folder):
-    folder.write_text("a file stands where the folder would")
-    assert run_afresh(double) == [0, 2, 4]
-
-
-def test_the_cache_is_bounded_and_can_be_switched_off(folder, monkeypatch):
-    monkeypatch.setattr(compiling, "MAX_CACHED_PROGRAMS", 1)
-    run_afresh(double), run_afresh(triple)
-    assert len(list(folder.iterdir())) == 1
-    monkeypatch.setenv("RED_CACHE_DIR", "")
-    assert compiling.cache_folder() is None
-    assert run_afresh(double) == [0, 2, 4]
 
 
 def test_red_loads_jax_late_and_neither_needs_nor_changes_its_settings():
@@ -86,7 +42,7 @@ def test_ctrl_c_does_not_wait_for_the_compiler(monkeypatch):
         released.wait(30)
         finished.set()
 
-    monkeypatch.setattr(compiling, "_load_or_compile", slow_compiler)
+    monkeypatch.setattr(compiling, "_compile", slow_compiler)
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     try:
         with pytest.raises(KeyboardInterrupt):
