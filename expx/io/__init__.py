@@ -2,7 +2,8 @@
 
 from expx.io.archives import archive_kind, load_archive, save_archive
 from expx.io.reading import read_table
-from expx.io.writing import FilePath, atomic_folder, atomic_path, write_csv
+from graphs._files.atomic import FilePath, atomic_folder, atomic_path
+from graphs._files.csv import write_csv
 
 __all__ = [
     "FilePath",

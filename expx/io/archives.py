@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from expx.data.messages import listing
-from expx.io.writing import FilePath, atomic_path
+from graphs._files.atomic import FilePath, atomic_path
 
 _HEADER = "__header__"
 # These are reported to the user and never computed with. Not every way to select a graph has them all.

@@ -11,8 +11,8 @@ import pandas as pd
 from expx.data.frames import Name
 from expx.data.schema import unknown_column
 from expx.io.orientation import oriented
-from expx.io.writing import FilePath
 from expx.runtime.memory import require_memory
+from graphs._files.atomic import FilePath
 
 # The bytes, their text, its cells and the numbers are all held at one point.
 _BYTES_PER_TEXT_BYTE = 7

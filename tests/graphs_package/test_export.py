@@ -19,6 +19,12 @@ def test_csv_keeps_text_from_running_as_a_formula(model, tmp_path):
     assert rows == [["'=SUM(A1)", "$a_b$", 0.5, -1, 0.01], ['é, "q"', "a\r=1", 0.25, 1, 0.5]]
 
 
+@pytest.mark.parametrize(("name", "written"), [("-1e5", "-1e5"), ("-", "-"), ("-1.2.3", "'-1.2.3"), ("-1_2", "'-1_2")])
+def test_csv_leaves_only_numbers_and_dashes_bare(name, written, tmp_path):
+    graphs.write_edge_list(nx.path_graph([name, "b"]), tmp_path / "edges.csv")
+    assert (tmp_path / "edges.csv").read_text().splitlines()[1] == f"{written},b,1.0"
+
+
 def test_graphml_reads_back_and_leaves_the_model_alone(model, tmp_path):
     clusters = graphs.cluster(model, random_state=0)
     graphs.write_graphml(model, tmp_path / "graph.graphml", clusters=clusters[::-1])

@@ -1,21 +1,14 @@
 """Writing files so that a failure or Ctrl-C leaves earlier results whole."""
 
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-
-from expx.data.columns.cells import to_number
-from expx.io.staging import staging_folder
+from graphs._files.staging import staging_folder
 
 FilePath = str | os.PathLike[str]
-
-_FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
 @contextmanager
@@ -56,28 +49,3 @@ def _move(file: Path, destination: Path) -> None:
     if destination.exists():
         shutil.copymode(destination, file)
     file.replace(destination)
-
-
-def write_csv(frame: pd.DataFrame, path: FilePath, *, index: bool = False) -> None:
-    """Write a CSV file atomically. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    safe = frame.rename(columns=_as_text)
-    for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind in "OU":
-            safe.isetitem(position, frame.iloc[:, position].astype(object).map(_as_text))
-    if index:
-        safe = safe.rename(index=_as_text).rename_axis(index=[_as_text(name) for name in frame.index.names])
-    with atomic_path(path) as temporary:
-        safe.to_csv(temporary, index=index, lineterminator="\n")
-
-
-def _as_text(cell: Any) -> Any:
-    if isinstance(cell, str) and _FORMULA_START.match(cell.lstrip("'")) and to_number(cell) is None:
-        return f"'{cell}"
-    return cell
-
-
-def unescape(cell: Any) -> Any:
-    """Undo the apostrophe that `write_csv` adds, so that its files read back as they were."""
-    if isinstance(cell, str) and cell.startswith("'") and _as_text(cell[1:]) == cell:
-        return cell[1:]
-    return cell

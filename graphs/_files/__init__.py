@@ -1,0 +1,1 @@
+"""Writing files safely. `expx.io` offers these functions; they live here because `graphs` imports nothing of `expx`."""
