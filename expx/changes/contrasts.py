@@ -14,6 +14,7 @@ from scipy.special import chdtrc, chdtri, fdtrc
 
 from expx.changes.adjustment import Adjustment
 from expx.changes.correlations import Correlations, partial_correlations
+from expx.rows.weights import effective_size
 from expx.selection.scores import MONOTONE_SHARE
 
 LARGEST = 0.999
@@ -91,7 +92,7 @@ class Comparer:
             if free[group] < FEWEST_FREE + size:
                 return None
             fit = partial_correlations(design.take(rows, axis=1), own, counts, split, size)
-            by_rows = fit.influence * np.sqrt(own.sum() ** 2 / (own**2 @ (1 / counts)) / seen / counts, dtype="f")
+            by_rows = fit.influence * np.sqrt(effective_size(own, counts) / seen / counts, dtype="f")
             influence = by_rows
             if self.sums is not None:
                 degrees[group] = max(int(np.count_nonzero(self.sums[group] @ own)) - 1, 1)

@@ -11,6 +11,7 @@ from expx.data import Kind
 from expx.density.fitting.chain import fit_chain
 from expx.density.fitting.gaussian import fit_normal
 from expx.density.ordered import Ordered
+from expx.rows.weights import effective_size, with_total
 from expx.runtime.blas import single_threaded_blas
 from expx.runtime.devices import share_out
 from expx.runtime.workers import Workers
@@ -106,10 +107,8 @@ def _private_rows(values: np.ndarray, weights: np.ndarray, workers: Workers) -> 
     pool, blocks = share_out(np, workers, values.shape[1], len(rows), CELLS_PER_TASK)
     pool.map(copy, None, blocks)
     weights = np.asarray(weights, float)[rows]
-    relative = weights / weights.max()
-    effective_rows = relative.sum() ** 2 / (relative**2).sum()
-    total = min(max(weights.sum(), effective_rows), LARGEST_MEAN_WEIGHT * len(weights))
-    return kept, weights if total == weights.sum() else relative * (total / relative.sum())
+    total = min(max(weights.sum(), effective_size(weights)), LARGEST_MEAN_WEIGHT * len(weights))
+    return kept, weights if total == weights.sum() else with_total(weights, total)
 
 
 def _identity(x: np.ndarray) -> Statistic:

@@ -14,7 +14,7 @@ from expx.published.model import NodewiseModel
 from expx.published.path import published_problems
 from expx.published.selection import choose_penalty
 from expx.rows import Rows
-from expx.rows.intake import require_numbers, weighted_table
+from expx.rows.intake import require_numbers, require_room, weighted_table
 from expx.runtime.blas import single_threaded_blas
 from expx.runtime.devices import array_library
 from expx.runtime.workers import Workers
@@ -68,6 +68,7 @@ class NodewiseExpxorcist(GraphEstimator):
         check_choice("rule", self.rule, RULES)
         array_library(self.device)
         workers = Workers(self.n_jobs, self.client)
+        require_room(X)
         table, weights = weighted_table(X, sample_weight, workers)
         require_numbers(table, "The published Expxorcist")
         with single_threaded_blas():

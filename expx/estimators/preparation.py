@@ -6,23 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from expx.data import Column, Table, table_shape
+from expx.data import Column, Table
 from expx.data.redundancy import find_derived
 from expx.estimators.family import Family
 from expx.estimators.options import check_choice, check_factors, check_lags, constraints, named_columns
 from expx.rows import REPEATS, Rows
-from expx.rows.intake import described_table
+from expx.rows.intake import described_table, require_room
 from expx.runtime.devices import array_library
-from expx.runtime.memory import require_memory
 from expx.runtime.workers import Workers
 from expx.selection.design import Design
 from expx.selection.hidden_causes import find_hidden_causes
 from expx.series.filtering import Filtered, filter_series
 from expx.solver.problem import distinct_pairs
 from expx.statistics.adjustment import without_covariates
-
-BYTES_PER_CELL = 40
-BYTES_PER_PAIR = 8
 
 
 @dataclass(frozen=True)
@@ -51,9 +47,7 @@ def prepare(estimator: Family, X: Any, sample_weight: Any) -> Prepared:
     check_choice("repeats", estimator.repeats, REPEATS)
     lags, n_factors = check_lags(estimator.lags), check_factors(estimator.n_factors)
     xp, workers = array_library(estimator.device), Workers(estimator.n_jobs, estimator.client)
-    length, columns = table_shape(X)
-    needed = BYTES_PER_CELL * length * columns * (1 + 2 * lags) + BYTES_PER_PAIR * (columns * (1 + lags)) ** 2
-    require_memory(needed, f"Fitting {length:,} rows and {columns:,} columns")
+    require_room(X, lags)
     options = estimator.required, estimator.forbidden, estimator.covariates
     described = estimator.kinds, estimator.subjects, estimator.repeats, named_columns(estimator.kinds, *options)
     table, weights, rows = described_table(X, sample_weight, workers, *described)

@@ -7,7 +7,7 @@ import numpy as np
 
 from expx.data import Table
 from expx.published.basis import CosineBasis, cosine_basis
-from expx.rows.intake import require_numbers, weighted_table
+from expx.rows.intake import require_numbers, require_room, weighted_table
 from expx.runtime.devices import array_library
 from expx.runtime.workers import Workers
 from expx.solver.path import NodeProblems
@@ -55,6 +55,7 @@ def nodewise_path(
     (2, 3, 3)
     """
     workers = Workers(n_jobs, client)
+    require_room(X)
     table, weights = weighted_table(X, sample_weight, workers)
     require_numbers(table, "The published Expxorcist")
     basis = cosine_basis(table.values, weights, n_basis, base_measure, domain)

@@ -11,6 +11,7 @@ from expx.rows.memory import has_memory, levels_and_spreads, variance_inflation
 from expx.rows.repeats import count_observations, row_hashes
 from expx.rows.sort_keys import find_sort_keys
 from expx.rows.subjects import FEWEST_SUBJECTS
+from expx.rows.weights import effective_size, with_total
 
 INSPECTED_ROWS = (400, 4096)
 INSPECTED_CELLS = 400_000
@@ -40,8 +41,8 @@ class Rows:
     def independent(weights: np.ndarray, counts: np.ndarray, index: np.ndarray | None = None) -> Rows:
         """Unrelated rows, by default all of them in their order."""
         index = np.arange(len(weights)) if index is None else index
-        shares, counts = weights[index] / weights.max(), counts[index]
-        return Rows(len(weights), index, shares * (shares.sum() / (shares**2 / counts).sum()), counts)
+        kept, counts = weights[index], counts[index]
+        return Rows(len(weights), index, with_total(kept, effective_size(kept, counts)), counts)
 
     @property
     def size(self) -> float:

@@ -6,25 +6,31 @@ from typing import Any
 
 import numpy as np
 
-from expx.data import Table, as_table, check_weights
+from expx.data import Table, as_table, check_weights, table_shape
 from expx.data.columns.dates import row_times
 from expx.data.frames import as_frame
 from expx.rows import Rows, describe_rows, find_subjects
+from expx.rows.weights import effective_size, with_total
+from expx.runtime.memory import require_memory
 from expx.runtime.workers import Workers
 
 SUBJECTS = "the subjects"
+BYTES_PER_CELL = 40
+BYTES_PER_PAIR = 8
+
+
+def require_room(X: Any, lags: int = 0) -> None:
+    """Refuse a table whose cells, or a number for each pair of its columns, would not fit. No cell is read."""
+    length, columns = table_shape(X)
+    needed = BYTES_PER_CELL * length * columns * (1 + 2 * lags) + BYTES_PER_PAIR * (columns * (1 + lags)) ** 2
+    require_memory(needed, f"Fitting {length:,} rows and {columns:,} columns")
 
 
 def weighted_table(X: Any, sample_weight: Any, workers: Workers, **options: Any) -> tuple[Table, np.ndarray]:
     """Whole weights are frequencies. Others are relative, and are scaled to sum to Kish's effective sample size."""
     table = as_table(X, each=lambda task, blocks: workers.local().map(call, task, blocks), **options)
     weights = check_weights(sample_weight, len(table.values))
-    return table, weights if np.all(weights == np.rint(weights)) else _relative(weights)
-
-
-def _relative(weights: np.ndarray) -> np.ndarray:
-    weights = weights / weights.max()
-    return np.asarray(weights * (weights.sum() / (weights @ weights)))
+    return table, weights if np.all(weights == np.rint(weights)) else with_total(weights, effective_size(weights))
 
 
 def described_table(

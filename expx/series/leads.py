@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from expx.data import Schema, Table
+from expx.edge_tests.intervals import Weights
 from expx.edge_tests.procedure import discover
 from expx.edge_tests.tester import Tester
 from expx.rows import Rows
@@ -49,9 +50,9 @@ def find_leads(
     found = discover(tester, np.array([usable, usable & ~is_past]), own, own[:0], fdr)
 
     pairs, q = found.pairs[found.q_values <= fdr], found.q_values[found.q_values <= fdr]
-    effects, (lag, source) = tester.effects(pairs), np.divmod(pairs[:, 1], columns)
-    weight, ordered = effects.effect.clip(1e-12, 1.0), np.array(news.schema.kinds) != "categorical"
-    sign = monotone_sign(effects.monotone / weight) * ordered[pairs % columns].all(1)
+    measured, (lag, source) = Weights.of(tester, pairs), np.divmod(pairs[:, 1], columns)
+    weight, ordered = measured.weight, np.array(news.schema.kinds) != "categorical"
+    sign = monotone_sign(measured.monotone / weight) * ordered[pairs % columns].all(1)
     edges = pd.DataFrame(
         {"source": source, "target": pairs[:, 0], "lag": lag, "weight": weight, "sign": sign, "q_value": q}
     )

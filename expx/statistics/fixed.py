@@ -9,8 +9,10 @@ from expx.runtime.kernels import kernel
 from expx.runtime.workers import Workers
 from expx.solver.likelihood import Likelihood
 from expx.statistics.features import Features
+from expx.statistics.scaling import standardise
 
 CELLS_PER_TASK = 100_000
+LEAST_DEVIATION = 1e-8  # As a share of the column's range.
 ROOT_STEP = 0.4  # The square root of a Poisson count has deviation ½, so finer nodes add nothing.
 
 
@@ -44,17 +46,14 @@ def _mid_ranks(x: np.ndarray, order: np.ndarray, weights: np.ndarray) -> np.ndar
     return result
 
 
-def _standardise(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row of `x` standardised, 0 where missing; and its mean and deviation."""
-    seen = ~np.isnan(x)
-    count, centred = np.maximum(seen @ weights, 1e-300), np.where(seen, x, 0.0)
-    mean = centred @ weights / count
-    np.subtract(centred, mean[:, None], out=centred, where=seen.all() or seen)
-    reach = np.maximum(centred.max(1), -centred.min(1)).clip(1e-300)  # Squares of extreme units would overflow.
-    centred /= reach[:, None]
-    deviation = np.maximum(np.sqrt(centred**2 @ weights / count), 1e-8)
-    centred /= deviation[:, None]
-    return centred, mean, deviation * reach
+def _standard_scores(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row of `x`, in any units, standardised and 0 where missing; and its mean and deviation."""
+    seen, low = ~np.isnan(x), np.nan_to_num(np.fmin.reduce(x, axis=1))
+    scores = np.where(seen, x - low[:, None], 0.0)
+    span = scores.max(1).clip(1e-300)  # Squares of extreme units would overflow.
+    scores /= span[:, None]
+    mean, deviation = standardise(scores, seen, weights, LEAST_DEVIATION**2)
+    return scores, low + mean * span, np.maximum(deviation, LEAST_DEVIATION) * span
 
 
 def fixed_features(
@@ -66,7 +65,7 @@ def fixed_features(
 
     def fill(_: None, block: range) -> None:
         x = values.T[columns[block]]
-        result[block.start : block.stop] = _standardise(normal_scores(x, weights) if ranks else x, weights)[0]
+        result[block.start : block.stop] = _standard_scores(normal_scores(x, weights) if ranks else x, weights)[0]
 
     workers.local().map(fill, None, workers.blocks(len(columns), max(1, CELLS_PER_TASK // len(values))))
     observed = np.ascontiguousarray(~np.isnan(values.T))
@@ -94,7 +93,7 @@ class DiscreteFamily:
 
 def discrete_family(values: np.ndarray, weights: np.ndarray, varies: np.ndarray, base: str) -> DiscreteFamily:
     """Each base measure is tilted to its column's mean, so that the path starts from an intercept near zero."""
-    _, centre, scale = _standardise(values.T, weights)
+    _, centre, scale = _standard_scores(values.T, weights)
     scale = np.where(varies, scale, 1.0)
     low, high = np.nan_to_num(np.fmin.reduce(values)), np.nan_to_num(np.fmax.reduce(values))
     if base == "ising":

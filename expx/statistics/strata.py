@@ -10,6 +10,7 @@ from expx.runtime.workers import Workers
 from expx.statistics.features import Features
 from expx.statistics.innovations import fit_autoregressions, fit_trends, predict
 from expx.statistics.learning.completion import complete
+from expx.statistics.scaling import standardise
 
 SMOOTH_FUNCTIONS = 2
 NO_VARIANCE = 1e-8
@@ -39,7 +40,7 @@ def within_rows(features: Features, rows: Rows, values: np.ndarray, workers: Wor
             coef = fit_autoregressions(rest, keys) * ~np.isin(owners[here], rows.keys)[:, None]
             past[here] += predict(rest, observed, coef, rows.starts)
             series -= past[here]
-            _standardise(past[here], observed, rows.weights)
+            standardise(past[here], observed, rows.weights, NO_VARIANCE)
 
     workers.local().map(adjust, None, workers.blocks(len(result), max(1, CELLS_PER_TASK // len(rows.weights))))
     return _standardised(replace(features, values=result, past=past), rows.weights).on(xp)
@@ -63,20 +64,10 @@ def between_subjects(features: Features, rows: Rows, workers: Workers) -> Featur
 
 def _standardised(features: Features, weights: np.ndarray) -> Features:
     """Give the values unit variance again, in place; `trend` and `spread` still point to the same functions."""
-    deviation = _standardise(features.values, features.observed[features.owners], weights)
+    _, deviation = standardise(features.values, features.observed[features.owners], weights, NO_VARIANCE)
 
     def rescaled(direction: np.ndarray) -> np.ndarray:
         before, after = (np.bincount(features.owners, part**2) for part in (direction, direction * deviation))
         return np.asarray(direction * deviation * np.sqrt(before / (after + NO_VARIANCE))[features.owners])
 
     return replace(features, trend=rescaled(features.trend), spread=rescaled(features.spread))
-
-
-def _standardise(series: np.ndarray, observed: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    shares = weights.astype(np.float32)
-    total = np.einsum("ai,i->a", observed, shares) + 1e-30
-    np.subtract(series, (series @ shares / total)[:, None], out=series, where=observed)
-    variance = np.einsum("ai,ai,i->a", series, series, shares) / total
-    deviation = np.sqrt(variance) * (variance > NO_VARIANCE)
-    series *= ((deviation > 0) / np.maximum(deviation, NO_VARIANCE))[:, None]
-    return np.asarray(deviation, float)

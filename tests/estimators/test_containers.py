@@ -34,9 +34,10 @@ def test_a_sparse_matrix_gives_the_fit_of_its_cells():
     np.testing.assert_allclose(sparse.score_samples(scipy.sparse.coo_array(values)), dense.score_samples(values))
 
 
-def test_a_vast_table_is_refused_before_its_cells_are_read():
+@pytest.mark.parametrize("fit", [expx.Expxorcist().fit, expx.NodewiseExpxorcist().fit, expx.nodewise_path])
+def test_a_vast_table_is_refused_before_its_cells_are_read(fit):
     with pytest.raises(MemoryError, match="12 rows and 2,000,000 columns"):
-        expx.Expxorcist().fit(np.broadcast_to(np.inf, (12, 2_000_000)))
+        fit(np.broadcast_to(np.inf, (12, 2_000_000)))
 
 
 def test_the_graphical_lasso_fits_a_very_strong_chain():

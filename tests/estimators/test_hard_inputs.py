@@ -224,7 +224,7 @@ def test_a_far_row_scores_low_and_finite_whatever_its_batch(kind):
 
 
 def test_a_table_too_large_is_refused_before_the_work(monkeypatch):
-    monkeypatch.setattr("expx.estimators.preparation.BYTES_PER_PAIR", 1e12)
+    monkeypatch.setattr("expx.rows.intake.BYTES_PER_PAIR", 1e12)
     with pytest.raises(MemoryError, match="800 rows and 6 columns"):
         expx.Expxorcist().fit(chain_table(expx.Gaussian))
 

@@ -78,8 +78,8 @@ class Sampler:
         return self.rng.standard_normal((-(-n // LANES), cells, LANES), np.float32)
 
     def _propose(self, noise: np.ndarray, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        step = max(1, CELLS_PER_TASK // (LANES * stop))
-        parts = [noise[start : start + step] for start in range(0, len(noise), step)]
+        blocks = self.workers.blocks(len(noise), CELLS_PER_TASK // (LANES * stop))
+        parts = [noise[block.start : block.stop] for block in blocks]
         drawn, log_weights = zip(
             *self.workers.map(lambda _, part: propose(*self.model, stop, part), None, parts), strict=True
         )

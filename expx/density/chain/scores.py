@@ -193,6 +193,7 @@ def _noise(cells: int, blocks: int) -> np.ndarray:
 
 
 def _batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    """Unlike `Workers.blocks` these have a fixed size, so that they fill whole lanes and a small query stays whole."""
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
