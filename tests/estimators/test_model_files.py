@@ -34,6 +34,18 @@ def test_a_released_file_gives_what_it_gave_when_it_was_saved(name):
         assert list(model.sample(3, random_state=0)) == model.schema_.names
 
 
+@pytest.mark.parametrize("name", ["mixed-v2", "lagged-v2"])
+def test_a_file_of_format_2_gives_what_it_gave_when_it_was_saved(name):
+    model, rows = expx.load(FIXTURES / f"{name}.npz"), pd.read_csv(FIXTURES / f"{name}.csv")
+    expected = EXPECTED[f"{name}.npz"]
+    assert list(model.schema_.kinds) == expected["kinds"]
+    assert model.edges_[["source", "target"]].values.tolist() == expected["edges"]
+    assert model.lagged_edges_[["source", "target", "lag"]].values.tolist() == expected["lagged"]
+    np.testing.assert_allclose(np.nansum(model.conditional_log_density(rows), 1), expected["conditional"], atol=1e-3)
+    np.testing.assert_allclose(model.score_samples(rows), expected["joint"], atol=1e-3)
+    assert list(model.sample(3, random_state=0)) == list(rows)
+
+
 @pytest.mark.parametrize("family", FORMAT_1)
 def test_a_file_of_format_1_keeps_its_graph_and_score_and_is_saved_anew(family, tmp_path):
     model, rows = expx.load(FIXTURES / f"{family}-v1.npz"), pd.read_csv(FIXTURES / f"{family}-v1.csv")
