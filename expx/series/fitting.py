@@ -115,7 +115,7 @@ def _fit_levels(x: np.ndarray, design: np.ndarray, weights: np.ndarray) -> tuple
     levels, codes = np.unique(x[seen], return_inverse=True)
     if len(levels) < 2 or not design.any():
         return np.array([levels, np.log(np.bincount(codes, weights[seen]))]), np.zeros((design.shape[1], len(levels)))
-    fit = LogisticRegression(C=1 / RIDGE, max_iter=500).fit(design[seen], codes, weights[seen])
+    fit = LogisticRegression(alpha=RIDGE, max_iter=500).fit(design[seen], codes, weights[seen])
     coef = np.column_stack([fit.intercept_, fit.coef_]).T
     coef = np.column_stack([np.zeros(len(coef)), coef]) if len(levels) == 2 else coef
     return np.array([levels, coef[0]]), coef[1:]
