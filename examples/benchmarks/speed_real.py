@@ -23,7 +23,14 @@ from speed import Case, fit, huge, measure
 import expx
 
 GAPPY = "futures_daily/returns_all.csv.gz"
-PROFILED = ["sachs/data.csv", "everyday/diamonds.csv.gz", "sp500/data.csv.gz", "bfi/full.csv", GAPPY, "anomaly/shuttle.npz"]
+PROFILED = [
+    "sachs/data.csv",
+    "everyday/diamonds.csv.gz",
+    "sp500/data.csv.gz",
+    "bfi/full.csv",
+    GAPPY,
+    "anomaly/shuttle.npz",
+]
 HELD_OUT = ["brca/data.csv", "autism/data.csv", "stocks_1min/data.csv.gz", "everyday/titanic.csv"]
 HELD_OUT += ["anomaly/satimage-2.npz", "anomaly/cover.npz"]
 SCRIPT = """
@@ -71,7 +78,12 @@ def process(data: Path) -> Iterator[Case]:
 
 
 def main() -> None:
-    suites = {"profiled": partial(tables, PROFILED), "held-out": partial(tables, HELD_OUT), "gaps": gaps, "process": process}
+    suites = {
+        "profiled": partial(tables, PROFILED),
+        "held-out": partial(tables, HELD_OUT),
+        "gaps": gaps,
+        "process": process,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("suites", nargs="*", choices=list(suites))

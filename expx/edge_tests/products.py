@@ -3,9 +3,12 @@
 import numpy as np
 
 from expx.runtime.kernels import subroutine
+from expx.runtime.vectors import log32
 
 NEWTON_STEPS = 30
 NORM_TO_EXTREME = 0.55  # For a few dozen to a few hundred Gaussian rows: their largest product over its 4-norm.
+_FLOOR = np.float32(1e-6)
+_SIZE = 0x7FFFFFFF
 
 
 @subroutine
@@ -15,16 +18,20 @@ def empirical_likelihood(values: np.ndarray, counts: np.ndarray, reach: tuple[fl
     It assumes nothing of the rows' spread, and for a table of rare events it is the G-test. A few large
     values of one sign would look overwhelming, so mass may also go to the two ends of their `reach`.
     """
-    lowest, highest = np.float32(reach[0]), np.float32(reach[1])
-    for value in values:
-        lowest, highest = min(lowest, value), max(highest, value)
+    # As integers, the sizes of floats keep their order, and the compiler can vectorise a maximum.
+    down, up = np.float32(-reach[0]).view(np.int32) & _SIZE, np.float32(reach[1]).view(np.int32) & _SIZE
+    for i in range(len(values)):
+        bits = np.float32(values[i]).view(np.int32)
+        down, up = max(down, bits & _SIZE if bits < 0 else 0), max(up, bits)
+    lowest, highest = -np.int32(down).view(np.float32), np.int32(up).view(np.float32)
     if lowest == 0 or highest == 0:
         return np.inf
     tilt, low, high, one = 0.0, -1.0 / float(highest), -1.0 / float(lowest), np.float32(1.0)
     for _ in range(NEWTON_STEPS):
         slope, curvature, at = 0.0, 1e-30, np.float32(tilt)
         for i in range(len(values)):
-            term = values[i] / max(one + at * values[i], np.float32(1e-6))
+            factor = one + at * values[i]
+            term = values[i] / (factor if factor > _FLOOR else _FLOOR)
             slope += float(counts[i] * term)
             curvature += float(counts[i] * term * term)
         low, high = (tilt, high) if slope > 0 else (low, tilt)
@@ -32,16 +39,11 @@ def empirical_likelihood(values: np.ndarray, counts: np.ndarray, reach: tuple[fl
         tilt = tilt if low <= tilt <= high else (low + high) / 2
         if slope * slope < 0.01 * curvature or (high - low) * abs(slope) < 0.02:
             break
-    total, product = 0.0, 1.0
-    for i in range(len(values)):  # One logarithm serves many rows that were seen once.
-        factor = max(1.0 + tilt * float(values[i]), 1e-6)
-        if counts[i] != 1 or not 1e-200 < product < 1e200:
-            total += counts[i] * np.log(factor) if counts[i] else 0.0
-            if not 1e-200 < product < 1e200:
-                total, product = total + np.log(product), 1.0
-        else:
-            product *= factor
-    return max(2.0 * (total + np.log(product)), 0.0)
+    total, at = 0.0, np.float32(tilt)
+    for i in range(len(values)):
+        factor = one + at * values[i]
+        total += float(counts[i] * log32(factor if factor > _FLOOR else _FLOOR))
+    return max(2.0 * total, 0.0)
 
 
 @subroutine

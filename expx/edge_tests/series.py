@@ -39,18 +39,26 @@ def choose_terms(terms: np.ndarray, functions: np.ndarray, go_betweens: np.ndarr
 @subroutine
 def evaluate_terms(
     terms: np.ndarray, chosen: np.ndarray, go_betweens: np.ndarray, tables: np.ndarray, position: np.ndarray,
-    out: np.ndarray,
+    first: int, scale: np.ndarray, out: np.ndarray,
 ) -> None:  # fmt: skip
-    ones = np.ones(out.shape[1], np.float32)
-    out.fill(1.0)
-    for slot in range(len(go_betweens)):
-        u, needed = go_betweens[slot], 0
+    """Fill `out` with the `chosen` terms, times `scale`, at as many rows from the `first`."""
+    rows, starts = len(scale), np.ones(GO_BETWEENS + 1, np.int64)
+    for slot in range(GO_BETWEENS):
+        needed = 0
         for j in chosen:
             needed = max(needed, terms[j, slot])
-        functions = np.empty((needed, out.shape[1]), np.float32)
-        interpolate_rows(tables[u], position[u], ones, functions)
-        for k in range(len(chosen)):
+        starts[slot + 1] = starts[slot] + needed
+    functions, factors = np.empty((starts[-1], rows), np.float32), np.empty(GO_BETWEENS, np.int64)
+    functions[0].fill(1.0)
+    for slot in range(len(go_betweens) if len(chosen) else 0):
+        u, own = go_betweens[slot], functions[starts[slot] : starts[slot + 1]]
+        interpolate_rows(tables[u], position[u, first : first + rows], functions[0], own)
+    for k in range(len(chosen)):
+        factors.fill(0)
+        count = 0
+        for slot in range(GO_BETWEENS):
             if terms[chosen[k], slot]:
-                row, source = out[k], functions[terms[chosen[k], slot] - 1]
-                for i in range(len(row)):
-                    row[i] *= source[i]
+                factors[count], count = starts[slot] + terms[chosen[k], slot] - 1, count + 1
+        row, a, b, c = out[k], functions[factors[0]], functions[factors[1]], functions[factors[2]]
+        for i in range(rows):
+            row[i] = scale[i] * a[i] * b[i] * c[i]
