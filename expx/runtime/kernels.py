@@ -7,6 +7,7 @@ import numba
 from numba.extending import register_jitable
 
 from expx.runtime.cache import cache_for
+from expx.runtime.linking import LinkOnly
 
 # Every fast-math flag but "nnan" and "ninf", which would let the compiler delete checks for missing cells.
 _OPTIONS: dict[str, Any] = {
@@ -26,4 +27,4 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 def subroutine[Function: Callable[..., Any]](function: Function) -> Function:
     """A function for kernels alone to call. It compiles faster than they do, as it needs no entry from Python."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return cast(Function, register_jitable(pipeline_class=LinkOnly, **_OPTIONS)(function))
