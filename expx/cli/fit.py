@@ -103,6 +103,7 @@ def demo(out: Path | None, random_state: int, n_jobs: int | None) -> None:
 
     import expx
     import graphs
+    from expx.edge_tests.tester import compiling_tests_ahead
 
     truth = graphs.grid(*DEMO_GRID)
     shapes: dict[str, Any] = {
@@ -113,15 +114,16 @@ def demo(out: Path | None, random_state: int, n_jobs: int | None) -> None:
     kinds = [list(shapes)[node % len(shapes)] for node in truth]
     statistic = [shapes[kind] for kind in kinds]
     drawing = {"statistic": statistic, "node_weight": 0.0, "edge_weight": 0.5, "random_state": random_state}
-    rows = interruptibly(expx.simulate, truth, DEMO_ROWS, **drawing)
-    frame = pd.DataFrame(rows, columns=[f"{kind}{node}" for node, kind in enumerate(kinds)])
-    edges = truth.number_of_edges()
-    click.echo(f"Simulated {DEMO_ROWS:,} rows of {len(truth)} columns, joined by {edges} mostly curved edges.")
-    models = [kind(random_state=random_state, n_jobs=n_jobs) for kind in (expx.Expxorcist, expx.Nonparanormal)]
-    for model in models:
-        found = graphs.compare(truth, interruptibly(model.fit, frame).graph_)
-        mistakes = counted(found.false_positives, "false edge")
-        click.echo(f"{type(model).__name__} found {found.true_positives} of the {edges}, and {mistakes}.")
+    with compiling_tests_ahead(n_jobs):
+        rows = interruptibly(expx.simulate, truth, DEMO_ROWS, **drawing)
+        frame = pd.DataFrame(rows, columns=[f"{kind}{node}" for node, kind in enumerate(kinds)])
+        edges = truth.number_of_edges()
+        click.echo(f"Simulated {DEMO_ROWS:,} rows of {len(truth)} columns, joined by {edges} mostly curved edges.")
+        models = [kind(random_state=random_state, n_jobs=n_jobs) for kind in (expx.Expxorcist, expx.Nonparanormal)]
+        for model in models:
+            found = graphs.compare(truth, interruptibly(model.fit, frame).graph_)
+            mistakes = counted(found.false_positives, "false edge")
+            click.echo(f"{type(model).__name__} found {found.true_positives} of the {edges}, and {mistakes}.")
     if out is None:
         click.echo("Add --out DIR to see the graph and the report.")
         return

@@ -15,6 +15,7 @@ from expx.edge_tests.moments import (
     indices_of,
     test_moments,
 )
+from expx.runtime.borrowing import borrowed
 from expx.runtime.kernels import kernel, subroutine
 from expx.runtime.loops import add_rows
 from expx.runtime.workers import Workers
@@ -74,6 +75,7 @@ def find_blankets(moments: Moments, penalty: Penalty, workers: Workers) -> tuple
 @kernel
 def _search(moments: Moments, first: int, penalties: np.ndarray, entry: float, blankets: Blankets) -> np.ndarray:
     """A penalty of 0 marks a member that must be in, and an infinite one a column that must not."""
+    moments, blankets = borrowed((moments, blankets))
     columns, width, factors = len(moments.sizes), len(moments.gram), len(moments.factors.inner)
     close, merits = np.full((len(penalties), 2 * RUNNERS_UP), columns), np.empty(columns + factors)
     for b in range(len(penalties)):

@@ -23,6 +23,7 @@ from expx.edge_tests.moments import (
 from expx.edge_tests.products import correlation_variance, empirical_likelihood, product_reach, shrunk
 from expx.edge_tests.regression import Sample, count_subjects, plan_regression, residuals, second_moments
 from expx.edge_tests.series import GO_BETWEENS, choose_terms
+from expx.runtime.borrowing import borrowed
 from expx.runtime.kernels import kernel, subroutine
 
 NEAR_COPY = 0.97
@@ -62,6 +63,7 @@ def test_pairs(
     from_rows: bool, both_blankets: bool, results: Results,
 ) -> None:  # fmt: skip
     """Test each (s, t) given the blanket of s, or `both_blankets`: from the rows, or roughly from the Gram matrix."""
+    moments, sample, blankets, results = borrowed((moments, sample, blankets, results))
     for e in range(first, last):
         s, t, starts = pairs[e, 0], pairs[e, 1], moments.starts
         if starts[s] == starts[s + 1] or starts[t] == starts[t + 1]:  # It varies only in rows of no weight.

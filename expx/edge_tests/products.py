@@ -8,7 +8,7 @@ from expx.runtime.vectors import log32
 NEWTON_STEPS = 30
 NORM_TO_EXTREME = 0.55  # For a few dozen to a few hundred Gaussian rows: their largest product over its 4-norm.
 _FLOOR = np.float32(1e-6)
-_SIZE = 0x7FFFFFFF
+_SIZE = np.int32(0x7FFFFFFF)
 
 
 @subroutine
@@ -22,7 +22,7 @@ def empirical_likelihood(values: np.ndarray, counts: np.ndarray, reach: tuple[fl
     down, up = np.float32(-reach[0]).view(np.int32) & _SIZE, np.float32(reach[1]).view(np.int32) & _SIZE
     for i in range(len(values)):
         bits = np.float32(values[i]).view(np.int32)
-        down, up = max(down, bits & _SIZE if bits < 0 else 0), max(up, bits)
+        down, up = max(down, bits & _SIZE if bits < 0 else down), max(up, bits)
     lowest, highest = -np.int32(down).view(np.float32), np.int32(up).view(np.float32)
     if lowest == 0 or highest == 0:
         return np.inf

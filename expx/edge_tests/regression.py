@@ -7,7 +7,7 @@ import numpy as np
 from expx.edge_tests.moments import Moments, indices_of, is_left_out
 from expx.edge_tests.series import evaluate_terms
 from expx.runtime.kernels import subroutine
-from expx.runtime.loops import CACHE_LINE, add_rows
+from expx.runtime.loops import CACHE_LINE, add_gram, add_rows
 
 CELLS_PER_BLOCK = 80_000
 FEWEST_BLOCK_ROWS = 256
@@ -85,9 +85,7 @@ def plan_regression(
             run += 1
         bounds[count + 1], firsts[count + 1] = max(last, runs[run]), run
         count, longest = count + 1, max(longest, bounds[count + 1] - bounds[count])
-    block = np.empty(
-        (width, (-(-longest // CACHE_LINE) | 1) * CACHE_LINE), np.float32
-    )
+    block = np.empty((width, (-(-longest // CACHE_LINE) | 1) * CACHE_LINE), np.float32)
     return Regression(
         members[-2], members[-1], indices, go_betweens, terms, roots, width, bounds[: count + 1], firsts, block
     )
@@ -156,7 +154,8 @@ def _has_weight(roots: np.ndarray) -> bool:
 def _fill(moments: Moments, sample: Sample, fit: Regression, b: int) -> None:
     first, block, starts = fit.bounds[b], fit.block, moments.starts
     roots, statistics, at = fit.roots[first : fit.bounds[b + 1]], len(moments.gram), 1 + len(fit.terms)
-    _scaled(roots, np.ones(len(roots), np.float32), block[0])
+    for i in range(len(roots)):
+        block[0, i] = roots[i]
     evaluate_terms(sample.terms, fit.terms, fit.go_betweens, sample.tables, sample.position, first, roots, block[1:at])
     split = starts[fit.s + 1] - starts[fit.s]
     own = fit.indices[len(fit.indices) - split - (starts[fit.t + 1] - starts[fit.t]) :]
@@ -199,24 +198,3 @@ def _centre(block: np.ndarray, roots: np.ndarray, runs: np.ndarray) -> None:
             level /= total
             for i in range(start, stop):
                 block[j, i] -= level * roots[i]
-
-
-@subroutine
-def add_gram(rows: np.ndarray, length: int, sums: np.ndarray) -> None:
-    """Add the upper triangle of rows[:, :length] · rows[:, :length]ᵀ to `sums`, which is three larger each way.
-
-    For a few dozen rows, BLAS spends as long in packing them as this does in all.
-    """
-    last = len(rows) - 1
-    for j in range(0, len(rows), 4):
-        j1, j2, j3 = np.uint64(min(j + 1, last)), np.uint64(min(j + 2, last)), np.uint64(min(j + 3, last))
-        for k in range(j, len(rows), 3):
-            j0, k0, k1, k2 = np.uint64(j), np.uint64(k), np.uint64(min(k + 1, last)), np.uint64(min(k + 2, last))
-            a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = np.float32(0.0)
-            for i in range(np.uint64(length)):
-                a, b, c, d = rows[j0, i], rows[j1, i], rows[j2, i], rows[j3, i]
-                x, y, z = rows[k0, i], rows[k1, i], rows[k2, i]
-                a0, a1, a2, b0, b1, b2 = a0 + a * x, a1 + a * y, a2 + a * z, b0 + b * x, b1 + b * y, b2 + b * z
-                c0, c1, c2, d0, d1, d2 = c0 + c * x, c1 + c * y, c2 + c * z, d0 + d * x, d1 + d * y, d2 + d * z
-            for at, part in enumerate((a0, a1, a2, b0, b1, b2, c0, c1, c2, d0, d1, d2)):
-                sums[j + at // 3, k + at % 3] += part

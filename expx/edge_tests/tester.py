@@ -1,5 +1,6 @@
 """Tests of any pairs of one table's columns."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from expx.edge_tests.pairs import Results, test_pairs
 from expx.edge_tests.regression import Sample
 from expx.edge_tests.series import FUNCTIONS, hyperbolic_cross
 from expx.rows import Rows
+from expx.runtime.ahead import compiling_ahead
 from expx.runtime.devices import to_host
 from expx.runtime.workers import Workers
 from expx.solver.problem import Penalty
@@ -28,6 +30,11 @@ POOLED_COLUMNS = 24
 POOLED_CLUSTERS = 400
 
 _terms = cache(hyperbolic_cross)
+
+
+def compiling_tests_ahead(n_jobs: int | None) -> AbstractContextManager[None]:
+    """The tests are half of what a first fit compiles, and come last."""
+    return compiling_ahead("expx.edge_tests.warm_up", Workers(n_jobs).threads)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from expx.data import Table
 from expx.density import Model, fit_gaussian
+from expx.edge_tests.tester import compiling_tests_ahead
 from expx.estimators.family import Family
 from expx.estimators.forecasting import Series, SeriesMixin
 from expx.estimators.nodes import labelled
@@ -57,7 +58,7 @@ class JointEstimator(SeriesMixin, Family):
         method = self.selection if self.cv is None else "cv"
         least = check_min_weight(self.min_weight)
         request = Request(method, self.fdr, self.alpha, self.n_edges, self.cv, self.rule, self.random_state, least)
-        with single_threaded_blas():
+        with single_threaded_blas(), compiling_tests_ahead(self.n_jobs):
             prepared = prepare(self, X, sample_weight)
             chosen = select(prepared.designs, prepared.nodes, request)
             pairs = np.concatenate([chosen.edges[["source", "target"]].to_numpy(), prepared.adjustments])

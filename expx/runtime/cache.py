@@ -11,10 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from numba.core.caching import FunctionCache, NullCache
+from tqdm import tqdm
 
+from expx.runtime.ahead import wait_for_helper
+
+_DAMAGE = OSError, EOFError, pickle.UnpicklingError  # A full disk or a power cut leaves half a file.
 _IMPORT = re.compile(rb"^from ([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 # Kernels can use nothing of these, so a change to them need not compile anything.
-_PLUMBING = {f"expx.runtime.{name}" for name in ("blas", "cache", "cluster", "devices", "memory", "workers")}
+_PLUMBING = {f"expx.runtime.{name}" for name in ("ahead", "blas", "cache", "cluster", "devices", "memory", "workers")}
 
 
 def cache_for(function: Callable[..., Any]) -> Any:
@@ -31,20 +35,33 @@ class _NoCache(NullCache):
 
 class _DiskCache(FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
-        self._cache_file._source_stamp = fingerprint(self._py_func.__module__)  # Numba watches only the one file.
-        compiled = None
-        try:
-            compiled = super().load_overload(signature, context)
-        except OSError, EOFError, pickle.UnpicklingError:  # A full disk or a power cut left half a file.
-            with suppress(OSError):
-                self.flush()
-        if compiled is None:
+        module = self._py_func.__module__
+        self._cache_file._source_stamp = fingerprint(module)  # Numba watches only the one file.
+        if (compiled := self._load(signature, context)) is None:
             _announce("Compiling for this machine; later runs skip this.")
+            self.progress = _progress(module)
+            if wait_for_helper(module) and (compiled := self._load(signature, context)) is not None:
+                self.progress.close()
         return compiled
 
+    def _load(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except _DAMAGE:
+            with suppress(OSError):
+                self.flush()
+            return None
+
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError, EOFError, pickle.UnpicklingError):
+        self.progress.close()
+        with suppress(*_DAMAGE):
             super().save_overload(signature, compiled)
+
+
+def _progress(module: str) -> tqdm:
+    """A line on a terminal that names the step, until it is closed."""
+    step = ": ".join(module.split(".")[1:]).replace("_", " ")
+    return tqdm(desc=f"Compiling {step}", bar_format="{desc} ...", leave=False, disable=None)
 
 
 @cache

@@ -37,33 +37,44 @@ def interpolate_rows(tables: np.ndarray, position: np.ndarray, scale: np.ndarray
 
 
 @subroutine
-def weighted_gram(rows: np.ndarray, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Σ_i weights[i] · rows[j, i] · rows[k, i] for j and k in `chosen`.
+def add_gram(rows: np.ndarray, length: int, sums: np.ndarray) -> None:
+    """Add the upper triangle of rows[:, :length] · rows[:, :length]ᵀ to `sums`, which is three larger each way.
 
-    For a few dozen rows, BLAS spends longer in gathering and packing them than this does in all.
+    For a few dozen rows, BLAS spends as long in packing them as this does in all.
     """
-    count = len(chosen)
-    sums, index = np.zeros((count + 3, count + 3)), np.empty(count + 3, np.uint64)
-    for j in range(count + 3 if count else 0):
-        index[j] = chosen[min(j, count - 1)]
-    for first in range(0, len(weights), ROWS_PER_SUM):
-        start, stop = np.uint64(first), np.uint64(min(first + ROWS_PER_SUM, len(weights)))
-        for j in range(0, count, 3):
-            for k in range(0, j + 1, 3):
-                a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = np.float32(0.0)
-                ja, jb, jc, k0, k1, k2 = index[j], index[j + 1], index[j + 2], index[k], index[k + 1], index[k + 2]
-                for i in range(start, stop):
-                    a, b, c = rows[ja, i] * weights[i], rows[jb, i] * weights[i], rows[jc, i] * weights[i]
-                    x, y, z = rows[k0, i], rows[k1, i], rows[k2, i]
-                    a0, a1, a2 = a0 + a * x, a1 + a * y, a2 + a * z
-                    b0, b1, b2 = b0 + b * x, b1 + b * y, b2 + b * z
-                    c0, c1, c2 = c0 + c * x, c1 + c * y, c2 + c * z
-                for at, total in enumerate((a0, a1, a2, b0, b1, b2, c0, c1, c2)):
-                    sums[j + at // 3, k + at % 3] += total
-    result = np.empty((count, count))
+    last = len(rows) - 1
+    for j in range(0, len(rows), 4):
+        j1, j2, j3 = np.uint64(min(j + 1, last)), np.uint64(min(j + 2, last)), np.uint64(min(j + 3, last))
+        for k in range(j, len(rows), 3):
+            j0, k0, k1, k2 = np.uint64(j), np.uint64(k), np.uint64(min(k + 1, last)), np.uint64(min(k + 2, last))
+            a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = np.float32(0.0)
+            for i in range(np.uint64(length)):
+                a, b, c, d = rows[j0, i], rows[j1, i], rows[j2, i], rows[j3, i]
+                x, y, z = rows[k0, i], rows[k1, i], rows[k2, i]
+                a0, a1, a2, b0, b1, b2 = a0 + a * x, a1 + a * y, a2 + a * z, b0 + b * x, b1 + b * y, b2 + b * z
+                c0, c1, c2, d0, d1, d2 = c0 + c * x, c1 + c * y, c2 + c * z, d0 + d * x, d1 + d * y, d2 + d * z
+            for at, part in enumerate((a0, a1, a2, b0, b1, b2, c0, c1, c2, d0, d1, d2)):
+                sums[j + at // 3, k + at % 3] += part
+
+
+@subroutine
+def weighted_gram(rows: np.ndarray, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Σ_i weights[i] · rows[j, i] · rows[k, i] for j and k in `chosen`. No weight is negative."""
+    count, size = len(chosen), 33 * CACHE_LINE
+    sums, result = np.zeros((count + 3, count + 3)), np.empty((count, count))
+    block, roots = np.empty((count, size), np.float32), np.empty(size, np.float32)
+    for first in range(0, len(weights), size):
+        here = weights[first : first + size]
+        for i in range(len(here)):
+            roots[i] = np.sqrt(max(here[i], np.float32(0.0)))
+        for j in range(count):
+            row = rows[chosen[j], first:]
+            for i in range(len(here)):
+                block[j, i] = roots[i] * row[i]
+        add_gram(block, len(here), sums)
     for j in range(count):
         for k in range(count):
-            result[j, k] = sums[max(j, k), min(j, k)]
+            result[j, k] = sums[min(j, k), max(j, k)]
     return result
 
 

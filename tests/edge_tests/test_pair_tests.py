@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 import processes
 import pytest
+from numba.core import event
 from scipy import optimize, stats
 
 import expx
 from expx.edge_tests import tester
 from expx.edge_tests.discovery import benjamini_hochberg, weighted_bonferroni
 from expx.edge_tests.products import empirical_likelihood
+from expx.edge_tests.warm_up import warm_up
 from expx.estimators.preparation import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::expx.data.DataWarning")
@@ -106,3 +108,28 @@ def test_sharing_out_the_error_rate_lowers_no_p_value_and_keeps_the_level():
     p[::2, 2:4] = np.nan
     combined = weighted_bonferroni(p, np.array([0.7, 0.1, 0.1, 0.05, 0.05]))
     assert (combined >= np.nanmin(p, axis=1)).all() and np.mean(combined < 0.02) == pytest.approx(0.02, abs=0.002)
+
+
+@pytest.mark.parametrize("subject_size", [None, 7, 9000])
+def test_effects_in_a_tall_table_with_gaps_and_weights_are_those_of_plain_least_squares(subject_size):
+    rng, rows = np.random.default_rng(2), 45_000
+    X, weights = processes.chain(rng, rows, 4, 0.5)[0], rng.uniform(0.5, 2, rows)
+    X[:17_000, 0] = X[rng.random(rows) < 0.1, 1] = np.nan  # Some blocks of rows hold no weight at all.
+    subject = np.arange(rows) // (subject_size or rows)
+    estimator = expx.Gaussian(required=[(0, 2), (0, 3)], subjects="subject" if subject_size else None)
+    table = pd.DataFrame(X).assign(subject=subject) if subject_size else X
+    found = prepared(estimator, table, weights).effects(np.array([[0, 1]])).monotone[0]
+
+    seen = ~np.isnan(X).any(1)
+    frame, weights, subject = pd.DataFrame(X[seen]), pd.Series(weights[seen]), subject[seen]
+    totals = weights.groupby(subject).transform("sum")
+    centred = frame - frame.mul(weights, axis=0).groupby(subject).transform("sum").div(totals, axis=0)
+    precision = np.linalg.inv(np.cov(centred.T, aweights=weights))
+    assert found == pytest.approx(-precision[0, 1] / np.sqrt(precision[0, 0] * precision[1, 1]), abs=1e-4)
+
+
+def test_the_warm_up_script_compiles_what_a_fit_calls():
+    expx.Expxorcist().fit(np.random.default_rng(0).normal(size=(100, 3)))
+    with event.install_recorder("numba:compile") as compiled:
+        warm_up()
+    assert not compiled.buffer

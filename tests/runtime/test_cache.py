@@ -58,3 +58,27 @@ def test_a_full_disk_does_not_stop_the_call(run):
 def test_compiling_leaves_the_collector_and_numba_s_listeners_alone(run):
     watch = "import gc; from numba.core import event; gc.disable = None; "
     assert run(watch + CALL + "; print(len(event._registered['numba:compile']))")[0].split() == ["1", "0"]
+
+
+TWO_STEPS = """
+from numba.core import event
+from expx.runtime.ahead import compiling_ahead
+from toy.later.sums import first as later
+from toy.sums import Pair, first
+with event.install_recorder("numba:compile") as compiled, compiling_ahead("toy.later.warm_up", {threads}):
+    print(first(Pair(1, 2)) + later(Pair(3, 4)), len(compiled.buffer) // 2)
+"""
+
+
+@pytest.mark.parametrize(
+    ("threads", "script", "compiled_here"),
+    [(2, "from toy.later.sums import *; first(Pair(0, 0))", 1), (2, "raise SystemExit(1)", 2), (1, "", 2)],
+    ids=["helped", "helper fails", "one thread"],
+)
+def test_a_later_step_is_compiled_by_a_second_process(run, tmp_path, threads, script, compiled_here):
+    (tmp_path / "toy" / "later").mkdir()
+    (tmp_path / "toy" / "later" / "sums.py").write_text(KERNEL)
+    (tmp_path / "toy" / "later" / "warm_up.py").write_text(script)
+    assert run(f"import sys; sys.path.append({str(tmp_path)!r})" + TWO_STEPS.format(threads=threads))[0] == (
+        f"4 {compiled_here}"
+    )
