@@ -11,6 +11,7 @@ from expx.changes.adjustment import Adjustment
 from expx.changes.decisions import decide
 from expx.changes.groups import find_groups
 from expx.changes.sample import Options, grouped_sample
+from expx.data import Schema
 from expx.data.frames import as_frame
 from expx.estimators.options import check_selection
 from expx.runtime.blas import single_threaded_blas
@@ -20,6 +21,17 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 EDGES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The options of a comparison, and what it found the columns and the rows to be. It holds no row."""
+
+    schema: Schema
+    fdr: float
+    repeats: str
+    is_weighted: bool
+    is_serial: bool
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,6 +44,7 @@ class Differences:
         all_edges: the same for every edge, with whether it `differs`.
         sizes: the number of rows in each group.
         nodes: the columns' names.
+        setup: how the comparison was made.
     """
 
     edges: pd.DataFrame
@@ -39,6 +52,7 @@ class Differences:
     all_edges: pd.DataFrame
     sizes: pd.Series
     nodes: list[Any]
+    setup: Setup
 
     def __repr__(self) -> str:
         groups = ", ".join(f"{label} ({size:,} rows)" for label, size in self.sizes.items())
@@ -120,4 +134,5 @@ def differences(
         np.bincount(groups.codes[groups.codes >= 0]), pd.Index(groups.labels, name=groups.column), name="rows"
     )
     differing = edges[edges["differs"]].drop(columns="differs")
-    return Differences(differing, found.p_value, edges, sizes, names[sample.nodes].tolist())
+    setup = Setup(sample.schema, fdr, repeats, sample_weight is not None, bool(sample.rows.serial))
+    return Differences(differing, found.p_value, edges, sizes, names[sample.nodes].tolist(), setup)

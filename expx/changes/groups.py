@@ -14,6 +14,7 @@ from expx.data.schema import unknown_column
 
 FEWEST_ROWS = 20
 MOST_GROUPS = 20
+GROUPS = "the groups"  # Why their column is no variable.
 
 
 class Groups(NamedTuple):

@@ -26,6 +26,21 @@ FULL_SHARE = 0.7  # Of the largest weight: heavier edges are drawn no wider.
 EDGES_SHOWN = 6
 
 
+def shared_look(graphs: Mapping[Any, nx.Graph]) -> dict[str, Any]:
+    """The `clusters`, `positions` and `full_weight` for all the graphs, from each edge where it is heaviest."""
+    union = next(iter(graphs.values())).copy()
+    for one, other, values in union.edges(data=True):
+        values["weight"] = max(graph[one][other]["weight"] for graph in graphs.values())
+    clusters, heaviest = joined_clusters(union), max((edge[2] for edge in union.edges(data="weight")), default=1.0)
+    return {"clusters": clusters, "positions": layout(union, clusters), "full_weight": FULL_SHARE * heaviest}
+
+
+def group_titles(sizes: pd.Series) -> list[str]:
+    """Each group's label after the name of their column, since codes such as 1 and 2 say nothing alone."""
+    prefix = "" if sizes.index.name is None else f"{short_names([sizes.index.name])[0]}: "
+    return [prefix + label for label in short_names(sizes.index)]
+
+
 def draw_groups(graphs: Mapping[Any, nx.Graph], sizes: pd.Series, labels: Any, figure: Figure | None) -> Figure:
     """A panel for each graph, on one layout and one scale of widths."""
     across = min(len(graphs), PANELS_ACROSS) if len(graphs) != 4 else 2
@@ -35,21 +50,16 @@ def draw_groups(graphs: Mapping[Any, nx.Graph], sizes: pd.Series, labels: Any, f
 
         figure = plt.figure(layout="constrained")
     figure.set_size_inches(PANEL_INCHES * across + 1.5, PANEL_INCHES * down)
-    union = next(iter(graphs.values())).copy()
-    for one, other, values in union.edges(data=True):
-        values["weight"] = max(graph[one][other]["weight"] for graph in graphs.values())
-    clusters = joined_clusters(union)
-    positions, marked = layout(union, clusters), [edge[:2] for edge in union.edges(data="highlight") if edge[2]]
-    named = None if len(union) <= MOST_NODES_NAMED or not marked else list(dict.fromkeys(sum(marked, ())))
-    full = max((weight for *_, weight in union.edges(data="weight")), default=1.0) * FULL_SHARE
-    look: dict[str, Any] = {"clusters": clusters, "positions": positions, "names": named, "full_weight": full}
-    prefix = "" if sizes.index.name is None else f"{short_names([sizes.index.name])[0]}: "
+    look, first = shared_look(graphs), next(iter(graphs.values()))
+    marked = [edge[:2] for edge in first.edges(data="highlight") if edge[2]]
+    if len(first) > MOST_NODES_NAMED and marked:
+        look["names"] = {end for edge in marked for end in edge}
     panels = [figure.add_subplot(down, across, at + 1) for at in range(len(graphs))]
-    for ax, label, size in zip(panels, short_names(graphs), sizes, strict=True):
+    for ax, title, size in zip(panels, group_titles(sizes), sizes, strict=True):
         ax.set_axis_off()
-        ax.set_title(f"{prefix}{label} ({size:,} rows)", color=INK, **LITERAL)
+        ax.set_title(f"{title} ({size:,} rows)", color=INK, **LITERAL)
     kinds = {kind for graph in graphs.values() for kind in kinds_to_explain(with_kinds(graph))}
-    key = {} if labels is None else colour_nodes(labels_for(list(union), labels), are_clusters=False)[1]
+    key = {} if labels is None else colour_nodes(labels_for(list(first), labels), are_clusters=False)[1]
     mark = Line2D([], [], color=HIGHLIGHT, linewidth=7), "differs" if marked else "differs (none)"
     add_key(panels[across - 1], key, [*edge_key([kind for kind in EDGE_STYLES if kind in kinds]), mark])
     figure.draw_without_rendering()  # The size of a panel sets that of its nodes, so all must be settled first.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from expx.changes.groups import Groups, require_rows
+from expx.changes.groups import GROUPS, Groups, require_rows
 from expx.changes.margins import normal_scores, shared_statistics
 from expx.data import Schema, Table
 from expx.data.columns.dates import is_monotone, row_times
@@ -72,7 +72,7 @@ def grouped_sample(frame: pd.DataFrame, groups: Groups, options: Options, worker
     require_memory(BYTES_PER_CELL * frame.size, f"Comparing {len(frame):,} rows of {frame.shape[1]:,} columns")
     named = named_columns(options.kinds, options.covariates, [groups.column])
     name, subjects = find_subjects(frame, options.subjects, named)
-    aside = {column: why for column, why in ((name, SUBJECTS), (groups.column, "the groups")) if column is not None}
+    aside = {column: why for column, why in ((name, SUBJECTS), (groups.column, GROUPS)) if column is not None}
     table, weights = weighted_table(frame, options.sample_weight, workers, kinds=options.kinds, set_aside=aside)
     nodes, required, _ = constraints(table.schema, None, None, options.covariates)
     weights, codes, times = weights * (groups.codes >= 0), groups.codes.clip(0), row_times(frame)

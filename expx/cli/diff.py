@@ -7,12 +7,12 @@ from typing import Any
 import click
 
 from expx.cli import options, tables
-from expx.cli.console import interruptibly
+from expx.cli.console import interruptibly, warnings_so_far
 from expx.cli.labels import node_groups, read_labels
 from expx.cli.models import configure, fdr, new_estimator, row_options
 from expx.cli.outputs import new_figure, one_font_warning, results_folder
 
-FILES = ("differences.csv", "all_edges.csv", "differences.png")
+FILES = ("differences.csv", "all_edges.csv", "differences.png", "report.html")
 SHARED_OPTIONS = ("fdr", "covariates", "kinds", "subjects", "repeats", "random_state", "n_jobs")
 
 
@@ -29,7 +29,7 @@ SHARED_OPTIONS = ("fdr", "covariates", "kinds", "subjects", "repeats", "random_s
 @row_options
 @options.weights
 @options.labels
-@click.option("--pictures/--no-pictures", default=True, help="Whether to write differences.png.")
+@click.option("--pictures/--no-pictures", default=True, help="Whether to write differences.png and report.html.")
 @options.together(options.seed, options.jobs)
 @tables.table
 def diff(
@@ -44,7 +44,7 @@ def diff(
     """Test which edges differ between groups of rows.
 
     Differences in a column's units or marginal do not count. DIR receives differences.csv with the edges that differ,
-    all_edges.csv with each group's weight for every edge, and differences.png.
+    all_edges.csv with each group's weight for every edge, differences.png and report.html.
     """
     import expx
     from expx.io import write_csv
@@ -59,7 +59,10 @@ def diff(
         write_csv(result.all_edges, staging / FILES[1])
         if pictures:
             colours = None if groups is None else node_groups(groups, result.nodes)
-            with one_font_warning(f"The font of {FILES[2]} lacks some letters of the names."):
+            page: dict[str, Any] = {"title": source.title, "preparation": source.preparation(weights)}
+            write = expx.report.write_differences
+            interruptibly(write, result, staging / FILES[3], labels=colours, notes=warnings_so_far(), **page)
+            with one_font_warning(f"The font of {FILES[2]} lacks some letters of the names. {FILES[3]} shows them."):
                 interruptibly(result.plot, colours, figure=new_figure()).savefig(staging / FILES[2])
     summary = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(result))  # A terminal would obey these.
     click.echo(f"{summary}\nWrote {', '.join(FILES if pictures else FILES[:2])} to {out}")

@@ -82,7 +82,7 @@ def fit(
                 page = {
                     "title": source.title,
                     "sample_weight": row_weights,
-                    "preparation": _preparation(source, weights),
+                    "preparation": source.preparation(weights),
                 }
                 _write_pictures(estimator, frame, staging, clusters, groups, **page)
             summary = _describe_graph(estimator, frame, clusters)
@@ -160,21 +160,6 @@ def _write_results(model: Any, folder: Path, n_clusters: int | None = None) -> p
     except ValueError as error:  # A name that XML cannot hold is no reason to lose the fit.
         warnings.warn(f"graph.graphml was not written. {error}", stacklevel=1)
     return clusters
-
-
-def _preparation(source: tables.Source, weights: str | None) -> list[str]:
-    """What the options did to the table before the fit, as sentences for the report."""
-    said, pricing = [], source.pricing
-    if source.returns is not None:
-        prices = f"the prices in {pricing['price']}" if pricing["price"] else "the prices"
-        period = f" at the end of each period of {pricing['resample']}" if pricing["resample"] else ""
-        nights = ", without those that span a night" if pricing["drop_nights"] else ""
-        said.append(f"The rows are {source.returns} returns of {prices}{period}{nights}.")
-    if source.reading["ignore"]:
-        said.append(f"Left out on request: {', '.join(source.reading['ignore'])}.")
-    if weights is not None:
-        said.append(f"The column {weights} holds the row weights.")
-    return said
 
 
 def _write_pictures(

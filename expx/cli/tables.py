@@ -55,6 +55,20 @@ class Source:
             return counted(len(self.names), "file")
         return "standard input" if self.names[0] == "-" else Path(self.names[0]).absolute().name
 
+    def preparation(self, weights: str | None) -> list[str]:
+        """What the options did to the table as it was read, as sentences for the report."""
+        said, pricing = [], self.pricing
+        if self.returns is not None:
+            prices = f"the prices in {pricing['price']}" if pricing["price"] else "the prices"
+            period = f" at the end of each period of {pricing['resample']}" if pricing["resample"] else ""
+            nights = ", without those that span a night" if pricing["drop_nights"] else ""
+            said.append(f"The rows are {self.returns} returns of {prices}{period}{nights}.")
+        if self.reading["ignore"]:
+            said.append(f"Left out on request: {', '.join(self.reading['ignore'])}.")
+        if weights is not None:
+            said.append(f"The column {weights} holds the row weights.")
+        return said
+
     def read(self, weights: str | None = None, *, by_date: bool = True) -> tuple[pd.DataFrame, np.ndarray | None]:
         """The table, and the row weights that are taken out of it if their column is named.
 

@@ -8,11 +8,13 @@ from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from sklearn.utils.validation import check_is_fitted
 
 from expx.plot.labelling import label_axis
-from expx.plot.relations import Relations
+from expx.plot.relations import FULL_EXCESS, Relations, Shares
 from graphs.plot._canvas import INK, axes
 from graphs.plot._edges import EDGE_STYLES, edge_kind, unordered_nodes
 
 SHADES = LinearSegmentedColormap.from_list("rows", ["white", "#8eabc4"])
+EXCESS_COLOURS = ("#f0b070", "#82b1d8")
+MOST_LEVELS_NUMBERED = 10
 
 
 def edge(
@@ -28,6 +30,7 @@ def edge(
     """Draw `target` against `source`: the rows of `X` in bins, their mean, and the model's mean and central 80%.
 
     With `held`, what the target's other neighbours explain is first taken out of it, which leaves the edge itself.
+    A `target` with unordered levels has no mean, and gets a table of their shares.
     """
     s, t = edge_ends(model, source, target)
     schema, relations = model.schema_, Relations(model, X, sample_weight)
@@ -39,7 +42,11 @@ def edge(
 
     ax = axes(ax, (5, 4))
     corners = [ruler.value(np.linspace(0, 1, ruler.n_bins + 1)) for ruler in (across, up)]
-    ax.pcolormesh(*corners, view.cells.T, cmap=SHADES, norm=PowerNorm(0.5, 0, view.cells.max() or 1), rasterized=True)
+    if view.shares is None:
+        norm = PowerNorm(0.5, 0, view.cells.max() or 1)
+        ax.pcolormesh(*corners, view.cells.T, cmap=SHADES, norm=norm, rasterized=True)
+    else:
+        _draw_shares(ax, corners, view.shares)
     x = across.value(relations.track(s).centres)
     are_apart = schema.columns[s].kind in ("binary", "categorical")
     marks: dict[str, Any] = {"linestyle": "", "marker": "_", "markersize": 24} if are_apart else {}
@@ -60,6 +67,22 @@ def edge(
     if ax.lines:
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, fontsize="small", borderaxespad=0)
     return ax
+
+
+def _draw_shares(ax: Axes, corners: list[np.ndarray], shares: Shares) -> None:
+    colours = LinearSegmentedColormap.from_list("excess", [EXCESS_COLOURS[0], "white", EXCESS_COLOURS[1]])
+    mesh = ax.pcolormesh(*corners, shares.excess.T, cmap=colours, vmin=-1, vmax=1, edgecolors="white", linewidth=0.5)
+    bar = ax.figure.colorbar(mesh, ax=ax, label="Rows, against no dependence")
+    bar.set_ticks([-1, 0, 1], labels=[f"÷{FULL_EXCESS:g}", "same", f"×{FULL_EXCESS:g}"])
+    if max(shares.excess.shape) > MOST_LEVELS_NUMBERED:
+        return
+    across, up = ((ends[1:] + ends[:-1]) / 2 for ends in corners)
+    for (i, j), observed in np.ndenumerate(shares.observed):
+        expected = "" if np.isnan(shares.expected[i, j]) else f"\n({100 * shares.expected[i, j]:.0f})"
+        text = ("–" if np.isnan(observed) else f"{observed:.0%}") + expected
+        ax.text(across[i], up[j], text, ha="center", va="center", color=INK, fontsize="x-small")
+    has_model = not np.isnan(shares.expected).all()
+    ax.set_title("Share of each column" + " (and the model's)" * has_model, fontsize="small")
 
 
 def edge_ends(model: Any, source: Any, target: Any) -> tuple[int, int]:

@@ -27,6 +27,20 @@ STEPS, SMALLEST_STEP, FEWEST_IN_STEP = 24, 0.02, 20
 SHAPE_POINTS, QUANTILE_BINS = 64, 64
 ROWS_PER_TERM = 5
 CLEARLY_MORE = 1.25
+FULL_EXCESS = 3.0
+
+
+@dataclass(frozen=True)
+class Shares:
+    """A category's levels as shares of each bin of another column, as (across, up), and NaN where unknown.
+
+    `observed` are the table's and `expected` the model's. `excess` is the logarithm of the table's over what no
+    dependence would give, scaled and cut off so that −1 is a third as many rows and 1 is three times as many.
+    """
+
+    observed: np.ndarray
+    expected: np.ndarray
+    excess: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -34,7 +48,7 @@ class View:
     """Heights are places on the vertical ruler, one for each step of the horizontal one, and NaN where unknown.
 
     `cells` is the table's share of rows in each bin, as (across, up). `observed` is the table's mean, `expected` the
-    model's, and `lower` to `upper` the model's central 80%.
+    model's, and `lower` to `upper` the model's central 80%. A category has no heights, and has `shares` instead.
     """
 
     cells: np.ndarray
@@ -42,6 +56,7 @@ class View:
     expected: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+    shares: Shares | None = None
 
 
 @dataclass(frozen=True)
@@ -248,10 +263,12 @@ class Relations:
         counts, masses = (np.bincount(cell, each, shape[0] * shape[1]).reshape(shape) for each in (None, weights))
         cells = np.where(counts >= FEWEST_ROWS, masses, 0) / max(weights.sum(), 1e-300)
         unknown = np.full(n_steps, np.nan)
-        if kind == "categorical":
-            return View(cells, unknown, unknown, unknown, unknown)
-        observed = _means(track.steps[rows], heights[rows], weights, n_steps, FEWEST_ROWS)
         drawn = size + np.flatnonzero(~np.isnan(heights[size:]) & (track.steps[size:] >= 0))
+        if kind == "categorical":
+            cell = bins_of(track.places[drawn], shape[0]) * shape[1] + bins_of(heights[drawn], shape[1])
+            shares = _shares(counts, masses, np.bincount(cell, minlength=counts.size).reshape(shape))
+            return View(cells, unknown, unknown, unknown, unknown, shares)
+        observed = _means(track.steps[rows], heights[rows], weights, n_steps, FEWEST_ROWS)
         steps, heights = track.steps[drawn].astype(np.intp), heights[drawn]
         expected = _means(steps, heights, None, n_steps, FEWEST_IN_STEP)
         if kind == "binary":
@@ -267,6 +284,16 @@ def _subjects(model: Any, X: Any, rows: np.ndarray) -> np.ndarray | None:
     if not names or names[0] not in (frame := as_frame(X)[0]):
         return None
     return np.asarray(find_subjects(frame, names[0], set())[1])[rows]
+
+
+def _shares(counts: np.ndarray, masses: np.ndarray, drawn: np.ndarray) -> Shares:
+    """From the number and the weight of the table's rows in each cell, and the number of the model's."""
+    observed = np.where(counts >= FEWEST_ROWS, masses / masses.sum(axis=1, keepdims=True).clip(1e-300), np.nan)
+    totals, overall = drawn.sum(axis=1, keepdims=True), (masses.sum(axis=0) / (masses.sum() or 1)).clip(1e-300)
+    # A cell that is left out is often the rarest of all, so it is shaded for the most rows that it could hold.
+    at_most = np.minimum((FEWEST_ROWS - 1) / counts.sum(axis=1, keepdims=True).clip(1), overall)
+    excess = np.log(np.where(np.isnan(observed), at_most, observed) / overall) / np.log(FULL_EXCESS)
+    return Shares(observed, drawn / np.where(totals >= FEWEST_IN_STEP, totals, np.nan), excess.clip(-1, 1))
 
 
 def _merged(counts: np.ndarray) -> np.ndarray:

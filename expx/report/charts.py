@@ -13,7 +13,7 @@ from expx.plot.trends import trend, upright
 from graphs.plot._names import short_names
 
 TOP, UNKNOWN = 254, 255
-DARKEST = 9
+DARKEST, NO_EXCESS = 9, 4
 LONGEST_LEVEL = 20
 MOST_CONTRASTS = 4  # A category has one for nearly every level, and the later ones say little.
 # Edges get charts, strongest first, until the larger of these is spent.
@@ -49,8 +49,7 @@ def edge_charts(relations: Relations, ends: Iterable[tuple[Any, Any, int]]) -> t
         if room <= 0 or (relation := relations.of(source, target, lag)) is None:
             charts.append(None)
             continue
-        by_column = relations.columns[relation.up].kind == "categorical"
-        views = [_view(view, by_column) for view in (relation.plain, relation.held) if view is not None]
+        views = [_view(view) for view in (relation.plain, relation.held) if view is not None]
         charts.append([int(relation.up == relations.model.schema_.index(target)), *views])
         steps[relation.across % relations.width] = relations.track(relation.across).centres
         room -= len(json.dumps(charts[-1]))
@@ -68,10 +67,12 @@ def _axis(ruler: Ruler) -> dict[str, Any]:
     return {"ends": ends, "log": ruler.scale.logarithmic, "whole": ruler.is_whole, "bins": ruler.n_bins}
 
 
-def _view(view: View, by_column: bool) -> list[str]:
-    """Two categories have no curve, so their shades are shares within each level of the first."""
-    cells = view.cells / view.cells.sum(axis=1, keepdims=True).clip(1e-300) if by_column else view.cells
-    shades = np.ceil(DARKEST * np.sqrt(cells / (cells.max() or 1))).astype(int)
+def _view(view: View) -> list[str]:
+    if (shares := view.shares) is not None:
+        shades = np.rint(NO_EXCESS * (1 + shares.excess)).astype(int)
+        numbers = np.r_[shares.observed.ravel(), shares.expected.ravel()].round(2)  # A byte then keeps the percentage.
+        return ["".join(map(str, shades.ravel().tolist())), _packed(numbers)]
+    shades = np.ceil(DARKEST * np.sqrt(view.cells / (view.cells.max() or 1))).astype(int)
     curves = np.r_[view.observed, view.expected, view.lower, view.upper]
     return ["".join(map(str, shades.ravel().tolist())), _packed(curves)]
 

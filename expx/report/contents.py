@@ -1,23 +1,19 @@
-"""What the report shows, as plain data for its scripts."""
+"""What the report of a fit shows, as plain data for its scripts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from expx.data import Column
-from expx.plot.relations import Relations
+from expx.plot.edges import EXCESS_COLOURS
+from expx.plot.relations import FEWEST_ROWS, Relations
 from expx.report.charts import column_chart, edge_charts
+from expx.report.common import as_text, columns, network, rounded
 from expx.report.methods import constrained
-from expx.rows.intake import SUBJECTS
-from graphs.inputs import labels_for
 from graphs.plot._arrows import leads_of
-from graphs.plot._canvas import colour_nodes
-from graphs.plot._edges import EDGE_STYLES, edge_kind, prominence, unordered_nodes
-from graphs.plot._names import node_labels, short_names
+from graphs.plot._edges import edge_kind, prominence, unordered_nodes
 
-LEVELS_LISTED = 8
 NUMBERS = ("weight", "sign", "q_value", "lower", "upper", "monotone")
 
 
@@ -26,36 +22,21 @@ def contents(relations: Relations, clusters: Any, labels: Any, positions: Mappin
     model = relations.model
     schema, names = model.schema_, list(model.graph_)
     place = {name: at for at, name in enumerate(names)}
-    clusters = labels_for(names, clusters)
-    groups = clusters if labels is None else labels_for(names, labels)
-    colours, key = colour_nodes(groups, are_clusters=labels is None)
     factors = getattr(model, "factors_", pd.DataFrame())
     edges, steps = _edges(relations, place)
-    columns: dict[str, Iterable[Any]] = {
-        "name": map(str, names),
-        "label": node_labels(names),
-        "cluster": map(_text, clusters.where(clusters.duplicated(keep=False))),
-        "group": [None] * len(names) if labels is None else map(_text, groups),
-        "colour": colours,
-        "x": [round(float(positions[name][0]), 4) for name in names],
-        "y": [round(float(positions[name][1]), 4) for name in names],
-        **{measure: map(_rounded, numbers) for measure, numbers in model.nodes_.items()},
-        **{factor: map(_rounded, loadings) for factor, loadings in factors.items()},
+    data = network(names, clusters, labels, positions)
+    data["nodes"] |= {
+        **{field: list(map(rounded, numbers)) for field, numbers in (*model.nodes_.items(), *factors.items())},
         "chart": [column_chart(relations, s, steps.get(s)) for s in map(schema.index, names)],
     }
-    described = {
-        column.name: [str(column.name), column.kind.replace("_", "-"), _treatment(column, place), _rounded(share)]
-        for column, share in zip(schema.columns, relations.missing, strict=True)
-    } | {name: [str(name), "left out", _absence(why), None] for name, why in schema.ignored.items()}
-    return {
+    return data | {
         "has_subjects": relations.subjects is not None,
         "factors": list(factors),
         "lags": relations.lags,
-        "styles": {kind: style._asdict() for kind, style in EDGE_STYLES.items()},
-        "key": list(zip(short_names(key), key.values(), strict=True)) if len(key) > 1 else [],
-        "nodes": {field: list(cells) for field, cells in columns.items()},
+        "fewest_rows": FEWEST_ROWS,
+        "excess_colours": EXCESS_COLOURS,
         "edges": edges,
-        "columns": [described[name] for name in schema.input_names],
+        "columns": columns(schema, place, relations.missing),
     }
 
 
@@ -77,8 +58,8 @@ def _edges(relations: Relations, place: Mapping[Any, int]) -> tuple[dict[str, li
     edges = {
         "source": [place[source] for source, _, _ in ends],
         "target": [place[target] for _, target, _ in ends],
-        **{name: [_rounded(number) for number in table[name]] for name in NUMBERS if name in table},
-        **({"contrast": list(map(_text, table["contrast"]))} if "contrast" in table else {}),
+        **{name: [rounded(number) for number in table[name]] for name in NUMBERS if name in table},
+        **({"contrast": list(map(as_text, table["contrast"]))} if "contrast" in table else {}),
         "lag": table["lag"].tolist(),
         "kind": table["kind"].tolist(),
         "required": [int(not lag and frozenset(pair) in required) for *pair, lag in ends],
@@ -87,27 +68,3 @@ def _edges(relations: Relations, place: Mapping[Any, int]) -> tuple[dict[str, li
         "chart": charts,
     }
     return edges, steps
-
-
-def _text(label: Any) -> str | None:
-    return None if pd.isna(label) else str(label)
-
-
-def _rounded(number: float) -> float | None:
-    return None if pd.isna(number) else float(f"{number:.6g}")
-
-
-def _absence(reason: str) -> str:
-    return "Says which rows belong to one subject" if reason == SUBJECTS else f"Not a variable: {reason}"
-
-
-def _treatment(column: Column, nodes: Mapping[Any, int]) -> str:
-    if column.name not in nodes:
-        return "A covariate: every node is adjusted for it"
-    if column.kind == "constant":
-        return "A node that can have no edge"
-    if column.labels is None:
-        return "A node"
-    more = len(column.labels) - LEVELS_LISTED
-    listed = ", ".join(map(str, column.labels[:LEVELS_LISTED]))
-    return f"A node with the levels {listed}" + (f" and {more} more" if more > 0 else "")

@@ -1,11 +1,14 @@
-"""How a fit was made, in sentences."""
+"""How a fit or a comparison was made, in sentences."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
+from expx.changes.differences import Differences
+from expx.data import Schema
 from expx.rows.intake import SUBJECTS
 
 MOST_LISTED = 12
+WEIGHTED = "The rows are weighted."
 
 
 def selection(model: Any) -> str:
@@ -17,7 +20,7 @@ def selection(model: Any) -> str:
         return "as the best-scored pairs"
     method = "cv" if options["cv"] is not None else options.get("selection", "cv")
     if method == "fdr":
-        return f"by tests that aim at a false discovery rate of at most {100 * options['fdr']:g}%"
+        return _by_tests(options["fdr"])
     return {"cv": "by cross-validation", "ebic": "by extended BIC", "stability": "by stability selection"}[method]
 
 
@@ -41,8 +44,7 @@ def methods(model: Any) -> list[str]:
         said.append(f"An edge had to be shown to weigh more than {least:g}.")
     if forbidden := constrained(model, "forbidden"):
         said.append(f"Forbidden, and so left out whatever the data say: {_pairs(forbidden)}.")
-    if covariates := [name for name in schema.names if name not in model.graph_]:
-        said.append(f"Every node is adjusted for {_listed(covariates)}.")
+    said += _covariates(schema, model.graph_)
     if lags := getattr(model, "lags", None):
         before = "the row before it" if lags == 1 else f"the {lags} rows before it"
         said.append(f"Each column is taken given {before} and its running volatility: edges join what is new in a row.")
@@ -52,11 +54,35 @@ def methods(model: Any) -> list[str]:
         count = model.factors_.shape[1]
         given = f"The edges are those given {count} hidden factor{'s' * (count != 1)}."
         said.append(given if count else "No hidden factor was found.")
-    for name in (name for name, reason in schema.ignored.items() if reason == SUBJECTS):
-        said.append(f"Rows with the same {name} belong to one subject, and the tests allow for that.")
-    if (repeats := getattr(model, "repeats", "auto")) != "auto":
-        said.append(f"The tests {repeats} repeats of a row.")
-    return said
+    return said + _rows(schema, getattr(model, "repeats", "auto"))
+
+
+def comparison_methods(result: Differences) -> list[str]:
+    """How the groups were compared, a sentence each."""
+    setup = result.setup
+    return [
+        *[WEIGHTED] * setup.is_weighted,
+        "Each column is ranked within each group, so its units and its own distribution do not count.",
+        f"Differences were sought {_by_tests(setup.fdr)}.",
+        *_covariates(setup.schema, set(result.nodes)),
+        *_rows(setup.schema, setup.repeats),
+        *["Rows resemble the ones before them, and the tests allow for that."] * setup.is_serial,
+    ]
+
+
+def _by_tests(fdr: float) -> str:
+    return f"by tests that aim at a false discovery rate of at most {100 * fdr:g}%"
+
+
+def _covariates(schema: Schema, nodes: Container[Any]) -> list[str]:
+    covariates = [name for name in schema.names if name not in nodes]
+    return [f"Every node is adjusted for {_listed(covariates)}."] if covariates else []
+
+
+def _rows(schema: Schema, repeats: str) -> list[str]:
+    subjects = [name for name, reason in schema.ignored.items() if reason == SUBJECTS]
+    said = [f"Rows with the same {name} belong to one subject, and the tests allow for that." for name in subjects]
+    return said + [f"The tests {repeats} repeats of a row."] * (repeats != "auto")
 
 
 def _pairs(pairs: Iterable[tuple[Any, Any]]) -> str:

@@ -23,8 +23,25 @@ const records = (fields) => Object.values(fields)[0].map(
   (_, at) => Object.fromEntries(Object.entries(fields).map(([name, values]) => [name, values[at]])),
 );
 
-const KINDS = [...Object.keys(data.styles), "leads"];
-const isOfKind = (edge, kind) => (kind === "leads" ? edge.lag > 0 : edge.kind === kind);
+const nodes = records(data.nodes).map((node) => ({ ...node, links: [] }));
+
+// The edges, joined to their nodes. `more` gives each the `kinds` in which it is drawn, and its `mark` if it has one.
+function linked(more) {
+  const edges = records(data.edges).map((edge) => {
+    const [source, target] = [nodes[edge.source], nodes[edge.target]];
+    return { lag: 0, ...edge, ...more(edge), source, target, name: `${source.name} ${edge.lag ? "→" : "–"} ${target.name}` };
+  });
+  for (const edge of edges) {
+    edge.source.links.push([edge.target, edge]);
+    edge.target.links.push([edge.source, edge]);
+  }
+  for (const node of nodes) node.degree = node.links.filter(([, edge]) => !edge.lag).length;
+  return edges;
+}
+
+const [DIFFERS, ALIKE] = ["differs", "no clear difference"];
+const KINDS = [DIFFERS, ALIKE, ...Object.keys(data.styles), "leads"];
+const isOfKind = (edge, kind) => edge.mark === kind || edge.kinds.includes(kind);
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const dot = (colour) => element("span", { className: "dot", style: `background: ${colour}` });
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

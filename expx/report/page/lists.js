@@ -29,13 +29,14 @@ class List {
 }
 
 // A list as a table that sorts and saves. A column has a `title`, a `value` to sort by, a `cell` to show, perhaps a
-// class for its `look`, and its `saved` fields in the CSV file. One that is empty in `all` the items is not shown.
+// class for its `look` and a `prefix` for its cells on a phone, and its `saved` fields in the CSV file.
+// One that is empty in `all` the items is not shown.
 class Table extends List {
-  constructor(section, { all, columns: savedColumns, items, onChoice, sortedBy, ...rest }) {
+  constructor(section, { all, columns: savedColumns, items, onChoice, sortedBy, direction = -1, ...rest }) {
     const columns = savedColumns.filter((column) => column.title === sortedBy || all.some((item) => column.value(item) !== null));
     const cell = (column, item) => {
       const made = element("td", { className: column.look ?? "" }, column.cell(item));
-      made.dataset.title = column.title.toLowerCase();
+      made.dataset.title = column.prefix ?? column.title.toLowerCase();
       if (!made.textContent) made.replaceChildren();
       return made;
     };
@@ -49,7 +50,7 @@ class Table extends List {
     const wrapper = element("div", { className: "rows" }, table);
     super(section, { ...rest, total: all.length, render, holder, wrapper, items: () => this.sorted(items()) });
     Object.assign(this, { columns, headings });
-    if (sortedBy) this.order(columns.find((column) => column.title === sortedBy), -1);
+    if (sortedBy) this.order(columns.findLast((column) => column.title === sortedBy), direction);
     const save = () => saveTable(section.slice(1), Object.assign({}, ...savedColumns.map((column) => column.saved)), this.items());
     if (this.total) this.tally.before(element("button", { className: "save", onclick: save }, "Save CSV"));
     else table.hidden = true;

@@ -1,9 +1,9 @@
 // What the reader has chosen and is looking at, kept drawn on a canvas, which stays quick with thousands of nodes.
 // Each node has `links`: [other node, edge]. `hovered` and `pinned` are each a node, an edge or null.
 class Network {
-  constructor(canvas, nodes, edges, onFocus) {
-    Object.assign(this, { canvas, nodes, edges, onFocus, shown: edges, hovered: null, pinned: null, matches: null });
-    this.byDegree = [...nodes].sort((a, b) => b.links.length - a.links.length);
+  constructor(canvas, nodes, edges, onFocus, panels = [{ look: (edge) => edge }]) {
+    Object.assign(this, { canvas, nodes, edges, onFocus, panels, shown: edges, hovered: null, pinned: null, matches: null });
+    this.byDegree = [...nodes].sort((a, b) => (b.differing ?? 0) - (a.differing ?? 0) || b.links.length - a.links.length);
     this.reach = ["x", "y"].map((axis) => nodes.reduce((far, node) => Math.max(far, Math.abs(node[axis])), 0.3));
     this.view = { x: 0, y: 0, zoom: 1 };
     this.measure();
@@ -12,16 +12,18 @@ class Network {
 
   measure() {
     const { clientWidth, clientHeight } = this.canvas;
-    if (this.picture && !clientWidth) return; // It is hidden in a print.
-    this.picture = new Picture(this, clientWidth, clientHeight);
+    if (this.sheet && !clientWidth) return; // It is hidden in a print.
+    this.sheet = new Sheet(this, clientWidth, clientHeight);
     this.draw();
   }
 
   draw() {
-    const { canvas, picture } = this;
+    const { canvas, sheet } = this;
     canvas.classList.toggle("zoomed", this.view.zoom > 1);
-    picture.draw(new CanvasPen(canvas, picture.width, picture.height, devicePixelRatio));
+    sheet.draw(new CanvasPen(canvas, sheet.width, sheet.height, devicePixelRatio));
   }
+
+  get picture() { return this.sheet.picture; }
 
   // A passing pointer never takes the place of what was chosen.
   get focus() { return this.pinned ?? (this.hovered?.links ? this.hovered : null); }
@@ -40,8 +42,8 @@ class Network {
 
   place(node) { return this.picture.place(node); }
 
-  itemAt(x, y, slack) {
-    const { picture } = this;
+  itemAt(left, top, slack) {
+    const [{ picture }, [x, y]] = [this, this.sheet.local(left, top)];
     // Crowded nodes leave no room between them, so a lit edge goes before all but a direct hit.
     return picture.nodeAt(x, y, 2) ?? picture.edgeAt(x, y, this.pinned ? this.litEdges : [], slack)
       ?? picture.nodeAt(x, y, slack) ?? picture.edgeAt(x, y, this.shown, slack);
@@ -54,8 +56,9 @@ class Network {
     this.update();
   }
 
-  // The point under (x, y) stays where it is.
-  zoomBy(factor, x = this.picture.width / 2, y = this.picture.height / 2) {
+  // What lies under the point of the canvas, or else in the middle, stays where it is.
+  zoomBy(factor, ...point) {
+    const [x, y] = point.length ? this.sheet.local(...point) : [this.picture.width / 2, this.picture.height / 2];
     const [[left, top], before] = [this.place(this.view), this.picture.scale];
     this.view.zoom = clamp(this.view.zoom * factor, 1, 80);
     const growth = this.picture.scale / before - 1;

@@ -48,11 +48,22 @@ class CanvasPen {
     pen.fill();
   }
 
+  // Run `draw` with the origin at (x, y), and cut off what falls outside the frame.
+  within(x, y, width, height, draw) {
+    const [pen, frame] = [this.context, new Path2D()];
+    frame.rect(0, 0, width, height);
+    pen.save();
+    pen.translate(x, y);
+    pen.clip(frame);
+    draw();
+    pen.restore();
+  }
+
   // (x, y) is the left end of the baseline.
-  text(words, x, y, size) {
+  text(words, x, y, size, { isBare } = {}) {
     const pen = Object.assign(this.context, { font: `${size}px ${FONT}`, globalAlpha: 1, lineWidth: 3.5 });
     Object.assign(pen, { strokeStyle: "#fff", fillStyle: INK }).setLineDash([]);
-    pen.strokeText(words, x, y);
+    if (!isBare) pen.strokeText(words, x, y);
     pen.fillText(words, x, y);
   }
 }
@@ -81,10 +92,17 @@ class SvgPen {
     this.svg.append(drawing("polygon", { points: corners.flat().map((at) => at.toFixed(1)), fill, "fill-opacity": opacity }));
   }
 
+  within(x, y, width, height, draw) {
+    const outer = this.svg;
+    this.svg = outer.appendChild(drawing("svg", { x, y, width, height }));
+    draw();
+    this.svg = outer;
+  }
+
   // A patch behind the words, since editors of SVG differ in how they draw an outline.
-  text(words, x, y, size) {
+  text(words, x, y, size, { isBare } = {}) {
     const patch = { x: x - 1, y: y - 0.85 * size, width: textWidth(words, size) + 2, height: 1.1 * size, rx: 3 };
-    this.svg.append(drawing("rect", { ...patch, fill: "#fff", "fill-opacity": 0.8 }));
+    if (!isBare) this.svg.append(drawing("rect", { ...patch, fill: "#fff", "fill-opacity": 0.8 }));
     this.svg.append(drawing("text", { x, y, fill: INK, "font-size": size }, words));
   }
 }
@@ -99,8 +117,9 @@ function drawArrow(pen, from, to, style, width, opacity, size, gap) {
   pen.polygon([at(0, 0), at(size, 0.42 * size), at(size, -0.42 * size)], style.colour, opacity);
 }
 
-// `kind` is one of the styles, or "leads".
+// `kind` is one of the styles, or a mark.
 function drawSample(pen, kind, x, y) {
+  if (kind === DIFFERS) return pen.line([x, y], [x + 24, y], { colour: data.highlight, dashes: [], bend: 0 }, 8, 1);
   if (kind === "leads") return drawArrow(pen, [x, y], [x + 24, y], data.styles.positive, 2, 1, 10, 0);
   const style = data.styles[kind];
   const level = style.bend ? y + 2.5 : y;
@@ -108,6 +127,7 @@ function drawSample(pen, kind, x, y) {
 }
 
 function sample(kind) {
+  if (kind === ALIKE) return "";
   const pen = new SvgPen(24, 12);
   drawSample(pen, kind, 0, 6);
   pen.svg.setAttribute("class", "sample");

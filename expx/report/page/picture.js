@@ -3,11 +3,12 @@ const TEXT = 12;
 const SIDES = [[0, -1], [0, 1], [1, 0], [-1, 0], [1, -1], [-1, -1], [1, 1], [-1, 1]];
 
 class Picture {
-  constructor(network, width, height) {
-    Object.assign(this, { network, width, height });
+  // `rim` is kept clear above and below, for names and buttons.
+  constructor(network, width, height, rim) {
+    Object.assign(this, { network, width, height, rim });
     const { reach, nodes } = network;
     const margin = nodes.length <= 120 ? Math.min(width / 9, 70) : 15;
-    this.unit = Math.max(1, Math.min((width / 2 - margin) / reach[0], (height / 2 - 42) / reach[1]));
+    this.unit = Math.max(1, Math.min((width / 2 - margin) / reach[0], (height / 2 - rim) / reach[1]));
   }
 
   get scale() { return this.unit * this.network.view.zoom; }
@@ -15,7 +16,7 @@ class Picture {
 
   place(node) {
     const { view } = this.network;
-    return [this.width / 2 + (node.x - view.x) * this.scale, this.height / 2 - 8 - (node.y - view.y) * this.scale];
+    return [this.width / 2 + (node.x - view.x) * this.scale, this.height / 2 - Math.max(0, this.rim - 34) - (node.y - view.y) * this.scale];
   }
 
   // An arrow stands a little to one side, more for a longer lag, so that it hides no other line of its pair.
@@ -49,17 +50,23 @@ class Picture {
     });
   }
 
-  draw(pen) {
+  draw(pen, look) {
     const { network, radius } = this;
     const [lit, litEdges] = [network.litNodes, network.litEdges];
     const isSmall = network.nodes.length <= 40;
     const dimmed = !lit ? 1 : isSmall && network.focus?.source ? 0.65 : 0.3; // One heavy edge stands out in a small graph.
     const closeness = Math.sqrt(network.view.zoom * network.edges.length / (network.shown.length || 1));
-    for (const edge of [...network.shown].reverse()) {
-      this.drawEdge(pen, edge, 0, Math.min(0.9, edge.opacity * closeness) * dimmed);
+    const halo = { colour: data.highlight, dashes: [] };
+    for (const edge of network.shown.filter(({ mark }) => mark === DIFFERS)) {
+      const style = { ...halo, bend: data.styles[edge.kind].bend };
+      pen.line(...this.ends(edge), style, 3 + 0.8 * radius, litEdges.includes(edge) ? 1 : dimmed);
     }
-    for (const edge of litEdges) this.drawEdge(pen, edge, litEdges.length === 1 ? 1.5 : 0.5, 0.6 + 0.4 * edge.strength);
-    if (network.hovered?.source) this.drawEdge(pen, network.hovered, 2, 1);
+    const stroke = (edge, extra, opacity) => this.drawEdge(pen, edge, look(edge), extra, opacity);
+    for (const edge of [...network.shown].reverse()) stroke(edge, 0, Math.min(0.9, look(edge).opacity * closeness) * dimmed);
+    // Between panels the widths are what is compared, so they stay true.
+    const emphasis = network.panels[0].title ? 0.3 : litEdges.length === 1 ? 1.5 : 0.5;
+    for (const edge of litEdges) stroke(edge, emphasis, 0.6 + 0.4 * look(edge).strength);
+    if (network.hovered?.source) stroke(network.hovered, 2, 1);
     for (const node of network.nodes) {
       const size = (lit?.has(node) ? Math.max(radius, 3.5) : radius) + (node === network.focus ? 2 : 0);
       if (this.holds(node, size)) pen.disc(this.place(node), size, node.colour, lit?.has(node) ? 1 : dimmed);
@@ -72,9 +79,9 @@ class Picture {
     return left > -margin && left < this.width + margin && top > -margin && top < this.height + margin;
   }
 
-  drawEdge(pen, edge, extra, opacity) {
-    const width = (0.7 + 2.5 * edge.strength) * Math.max(0.45, this.radius / 8) + extra;
-    const stroke = [...this.ends(edge), data.styles[edge.kind], width, opacity];
+  drawEdge(pen, edge, { kind, strength }, extra, opacity) {
+    const width = (0.7 + 2.5 * strength) * Math.max(0.45, this.radius / 8) + extra;
+    const stroke = [...this.ends(edge), data.styles[kind], width, opacity];
     if (edge.lag) drawArrow(pen, ...stroke, this.radius + 2 * width, this.radius);
     else pen.line(...stroke);
   }

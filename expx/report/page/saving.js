@@ -1,5 +1,5 @@
 // Files that the page saves, and the picture that it prints.
-const [PLATE_WIDTH, PLATE_HEIGHT, PNG_DENSITY, KEY_LEADING, MOST_KEY_ROWS] = [780, 700, 3, 19, 24];
+const [PLATE_WIDTH, PLATE_HEIGHT, PANEL_SIDE, PNG_DENSITY, KEY_LEADING, MOST_KEY_ROWS] = [780, 700, 560, 3, 19, 24];
 
 function saveFile(name, content) {
   const link = element("a", { href: URL.createObjectURL(content), download: name });
@@ -28,21 +28,25 @@ function nodeKey() {
 // The network as it is now zoomed and filtered, in a frame that does not depend on the window, beside its key.
 function drawPlate(network, newPen) {
   const { shown, edges } = network;
-  const kinds = KINDS.filter((kind) => shown.some((edge) => isOfKind(edge, kind)));
+  const kinds = KINDS.filter((kind) => kind !== ALIKE && shown.some((edge) => isOfKind(edge, kind)));
   const rows = [
     ...nodeKey().map(([name, colour]) => [name, (pen, x, y) => pen.disc([x + 12, y], 5, colour, 1)]),
     ...kinds.map((kind) => [kind, (pen, x, y) => drawSample(pen, kind, x, y)]),
     ...(shown.length < edges.length ? [[`${shown.length} of ${edges.length} edges`, () => {}]] : []),
   ];
   const keyWidth = Math.ceil(Math.max(0, ...rows.map(([name]) => textWidth(name, TEXT) + 50)));
-  const pen = newPen(PLATE_WIDTH + keyWidth, PLATE_HEIGHT);
-  pen.blank(0, 0, PLATE_WIDTH, PLATE_HEIGHT);
-  new Picture(network, PLATE_WIDTH, PLATE_HEIGHT).draw(pen);
-  pen.blank(PLATE_WIDTH, 0, keyWidth, PLATE_HEIGHT);
+  const across = Math.ceil(Math.sqrt(network.panels.length));
+  const down = Math.ceil(network.panels.length / across);
+  const [width, height] = across > 1 ? [across * PANEL_SIDE, down * PANEL_SIDE] : [PLATE_WIDTH, PLATE_HEIGHT];
+  const pen = newPen(width + keyWidth, height);
+  pen.blank(0, 0, width, height);
+  new Sheet(network, width, height, across).draw(pen);
+  pen.blank(width, 0, keyWidth, height);
+  const leading = Math.min(KEY_LEADING, height / (rows.length + 2));
   rows.forEach(([name, mark], at) => {
-    const y = PLATE_HEIGHT / 2 + (at - rows.length / 2) * KEY_LEADING;
-    mark(pen, PLATE_WIDTH + 8, y);
-    pen.text(name, PLATE_WIDTH + 40, y + 4, TEXT);
+    const y = height / 2 + (at - rows.length / 2) * leading;
+    mark(pen, width + 8, y);
+    pen.text(name, width + 40, y + 4, TEXT);
   });
   return pen;
 }

@@ -1,44 +1,14 @@
-// The panel that describes the chosen node or edge.
-const paragraph = (...children) => element("p", {}, ...children);
-const panelHeading = (...children) => element("h3", { tabIndex: -1 }, ...children);
-
-// The control that was used may be replaced by the description, so the focus goes to that.
-function choose(item) {
-  network.reveal(item);
-  find("#network").scrollIntoView({ block: "nearest" });
-  showPanel();
-  find("#detail h3").focus({ preventScroll: true });
-}
-
-// On a narrow screen the panel lies below the network.
-function showPanel() {
-  const { top, height } = find("#detail").getBoundingClientRect();
-  if (top > find("#stage").getBoundingClientRect().top) scrollBy(0, Math.max(0, top + Math.min(height, 340) - innerHeight));
-}
-
-const nameButton = (node) => element("button", { className: "name", onclick: () => choose(node) }, ...breakable(node.name));
-
-function shapeButton(edge) {
-  const properties = { className: "name shape", title: `Show the shape of ${edge.name}`, onclick: () => choose(edge) };
-  return element("button", properties, sample(edge.kind), edge.kind);
-}
-
-function describe(item) {
-  const panel = find("#detail");
-  panel.className = item ? "" : "idle";
-  panel.replaceChildren(...(!item ? introduction() : item.links ? aboutNode(item) : aboutEdge(item)));
-  panel.scrollTop = 0;
-}
+// What the panel says of a fit's nodes and edges.
+const shapeButton = (edge) => edgeButton(edge, sample(edge.kind), edge.kind);
 
 function introduction() {
   const drawn = edges.filter((edge) => edge.chart);
   const example = drawn.find((edge) => edge.kind === "curved") ?? drawn[0];
-  const caption = example && element("button", { className: "name shape", onclick: () => choose(example) },
-    `The strongest ${example.kind === "curved" ? "curved " : ""}edge: ${example.name}`);
+  const caption = example && edgeButton(example, `The strongest ${example.kind === "curved" ? "curved " : ""}edge: ${example.name}`);
   return [
     paragraph("Choose an edge, in the network or the table, to see its shape. Choose a node to see its neighbours."),
     paragraph("Heavy edges are strong. Bent ones are curved: a steady rise or fall describes them badly."),
-    paragraph("Scroll, pinch or press + and − to zoom. Drag or use the arrow keys to move."),
+    howToMove(),
     example ? edgeFigure(example, ...axesOf(example), example.chart[1], caption) : "",
   ];
 }
@@ -91,10 +61,12 @@ function edgeViews(edge) {
   const has = (mark) => figures[0].querySelector(mark);
   const average = up.chart.kind === "binary" ? "share, between the two levels" : "average";
   const key = [
-    up.chart.kind === "categorical" ? "Shading: each level's share of its column." : "Shading: where the rows are.",
+    up.chart.kind !== "categorical" ? "Shading: where the rows are."
+      : "Blue: more rows than if the two were unrelated. Orange: fewer. Full colour is three times as many, or a third.",
+    has(".share") && `Numbers: each level's share of its column${has(".model-share") ? ", with the model's in brackets" : ""}.`,
     has(".observed") && `Dots: their ${average}.`,
     has(".expected") && `Line: the model's${has(".spread") ? ", with 80% of its rows between the dashes" : ""}.`,
-    `Bins of fewer than ${find("#detail").dataset.fewestRows} rows are left out.`,
+    `Bins of fewer than ${data.fewest_rows} rows are left out.`,
   ];
   return [...figures, paragraph(key.filter(Boolean).join(" "))];
 }

@@ -90,13 +90,36 @@ function statisticsFigure(node, width, ...caption) {
   return element("figure", {}, ...caption, svg);
 }
 
-function edgeFigure(edge, across, up, [shades, curves], caption) {
-  const { svg, x, y } = frame(across, up, 350, 180);
-  const [wide, high, { colour }] = [across.chart.bins, up.chart.bins, data.styles[edge.kind]];
+function edgeFigure(edge, across, up, view, caption) {
+  const isTable = up.chart.kind === "categorical";
+  const chart = frame(across, up, 350, isTable ? clamp(32 * up.chart.bins, 150, 320) : 180);
+  const [wide, high, { svg, x, y }] = [across.chart.bins, up.chart.bins, chart];
+  const box = (at) => ({ x: x(Math.floor(at / high) / wide), y: y(((at % high) + 1) / high), width: x(1 / wide) - x(0), height: y(0) - y(1 / high) });
+  (isTable ? drawShares : drawCurves)({ ...chart, box, colour: data.styles[edge.kind].colour }, view, across);
+  svg.setAttribute("role", "img");
+  svg.setAttribute("aria-label", `${up.name} against ${across.name}`);
+  return element("figure", {}, element("figcaption", {}, caption), svg);
+}
+
+// A table of shares, shaded by how far each is from what no dependence would give. Numbers go where they fit.
+function drawShares({ svg, box }, [shades, packed]) {
+  const [shares, cells] = [unpacked(packed), drawing("g", { class: "cells" })];
+  [...shades].forEach((shade, at) => {
+    const [cell, excess] = [box(at), shade / 4 - 1];
+    cells.append(drawing("rect", { ...cell, fill: data.excess_colours[+(excess > 0)], "fill-opacity": Math.abs(excess), stroke: "#fff" }));
+    if (cell.width < 24 || cell.height < 11) return;
+    const [observed, expected] = [shares[at], cell.height < 24 ? null : shares[shades.length + at]];
+    const [middle, level] = [cell.x + cell.width / 2, cell.y + cell.height / 2 + (expected === null ? 4 : -1.5)];
+    svg.append(words(percent(observed) || "–", middle, level, { fill: INK, class: "share" }));
+    if (expected !== null) svg.append(words(`(${Math.round(100 * expected)})`, middle, level + 11, { "font-size": 10, fill: INK, class: "model-share" }));
+  });
+  svg.prepend(cells);
+}
+
+function drawCurves({ svg, x, y, box, colour }, [shades, curves], across) {
   const cells = drawing("g", { fill: "#5b84a8", class: "cells", "shape-rendering": "crispEdges" });
   [...shades].forEach((shade, at) => {
-    const box = { x: x(Math.floor(at / high) / wide), y: y(((at % high) + 1) / high), width: x(1 / wide) - x(0), height: y(0) - y(1 / high) };
-    if (shade > 0) cells.append(drawing("rect", { ...box, "fill-opacity": 0.075 * shade }));
+    if (shade > 0) cells.append(drawing("rect", { ...box(at), "fill-opacity": 0.075 * shade }));
   });
   svg.prepend(cells);
 
@@ -110,11 +133,8 @@ function edgeFigure(edge, across, up, [shades, curves], caption) {
     d: isJoined && points.length > 1 ? `M${points.join("L")}` : points.map(([left, top]) => `M${left - half} ${top}h${2 * half}`).join(""),
     fill: "none", stroke: colour, "stroke-linejoin": "round", ...look,
   }));
-  const half = Math.min(22, 0.4 * (x(1 / wide) - x(0)));
+  const half = Math.min(22, 0.4 * box(0).width);
   for (const side of [lower, upper]) trace(side, half, { "stroke-dasharray": "4 3", class: "spread" });
   trace(expected, half, { "stroke-width": 2.4, class: "expected" });
   svg.append(...observed.map(([cx, cy]) => drawing("circle", { cx, cy, r: 2.4, fill: "#fff", stroke: INK, class: "observed" })));
-  svg.setAttribute("role", "img");
-  svg.setAttribute("aria-label", `${up.name} against ${across.name}`);
-  return element("figure", {}, element("figcaption", {}, caption), svg);
 }
