@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from graphs.inputs import labels_for
 from graphs.plot import layout, network, palette
 from graphs.plot._canvas import INK, LITERAL, add_key, add_legend, axes, colour_nodes
-from graphs.plot._edges import EDGE_STYLES, HIGHLIGHT, edge_key, kinds_to_explain, with_kinds
+from graphs.plot._edges import EDGE_STYLES, FULL_QUANTILE, HIGHLIGHT, edge_key, kinds_to_explain, with_kinds
 from graphs.plot._names import short_names
 from graphs.plot.colours import NEUTRAL
 from graphs.plot.positions import joined_clusters
@@ -31,8 +31,12 @@ def shared_look(graphs: Mapping[Any, nx.Graph]) -> dict[str, Any]:
     union = next(iter(graphs.values())).copy()
     for one, other, values in union.edges(data=True):
         values["weight"] = max(graph[one][other]["weight"] for graph in graphs.values())
-    clusters, heaviest = joined_clusters(union), max((edge[2] for edge in union.edges(data="weight")), default=1.0)
-    return {"clusters": clusters, "positions": layout(union, clusters), "full_weight": FULL_SHARE * heaviest}
+    weights = np.array([weight for *_, weight in union.edges(data="weight")] or [1.0])
+    marked = [values["weight"] for *_, values in union.edges(data=True) if values["highlight"]]
+    # A few very heavy edges would leave the rest too faint to see, but those that differ need the whole scale.
+    full = min(FULL_SHARE * weights.max(), max([np.quantile(weights, FULL_QUANTILE), *marked]))
+    clusters = joined_clusters(union)
+    return {"clusters": clusters, "positions": layout(union, clusters), "full_weight": full}
 
 
 def group_titles(sizes: pd.Series) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from expx.changes.groups import GROUPS
@@ -12,6 +13,7 @@ from graphs.inputs import labels_for
 from graphs.plot._canvas import colour_nodes
 from graphs.plot._edges import EDGE_STYLES, HIGHLIGHT
 from graphs.plot._names import node_labels, short_names
+from graphs.plot.positions import spacing
 
 LEVELS_LISTED = 8
 ROLES = {SUBJECTS: "Says which rows belong to one subject", GROUPS: "Says which group a row is in"}
@@ -25,6 +27,7 @@ def network(names: list[Any], clusters: Any, labels: Any, positions: Mapping[Any
     return {
         "styles": {kind: style._asdict() for kind, style in EDGE_STYLES.items()},
         "highlight": HIGHLIGHT,
+        "spacing": round(min(spacing(np.array([positions[name] for name in names], float)), 1.0) or 1.0, 5),
         "key": list(zip(short_names(key), key.values(), strict=True)) if len(key) > 1 else [],
         "nodes": {
             "name": list(map(str, names)),

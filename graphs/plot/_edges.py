@@ -30,6 +30,7 @@ EDGE_STYLES = {
     "categorical": EdgeStyle("#00887a", dashes=(1.0, 1.6)),
 }
 HIGHLIGHT = "#ffd23f"
+FULL_QUANTILE = 0.92  # Heavier edges are drawn no wider.
 _MOST_INK = 250
 _ARC_POINTS = 13
 
@@ -68,7 +69,7 @@ def prominence(weights: np.ndarray, n_nodes: int, full: float | None = None) -> 
     """
     if not len(weights):
         return np.empty(0), np.empty(0)
-    strength = np.minimum(weights / (full or np.quantile(weights, 0.92) or 1.0), 1)
+    strength = np.minimum(weights / (full or np.quantile(weights, FULL_QUANTILE) or 1.0), 1)
     faintest = np.clip(min(6 / np.sqrt(len(weights)), max(12, n_nodes / 2) / len(weights)), 0.07, 0.55)
     opacity = faintest + (0.9 - faintest) * strength**1.7
     return strength, opacity * min(1.0, np.sqrt(_MOST_INK / opacity.sum()))

@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Bbox
-from scipy.spatial import KDTree
 
 from graphs._checks import RandomState
 from graphs.inputs import GraphLike, labels_for
@@ -16,7 +15,7 @@ from graphs.plot._arrows import arrow_key, draw_arrows, leads_of
 from graphs.plot._canvas import INK, LITERAL, add_key, axes, colour_nodes, width_in_points
 from graphs.plot._edges import EDGE_STYLES, draw_edges, edge_key, kinds_to_explain, with_kinds
 from graphs.plot._names import node_labels
-from graphs.plot.positions import joined_clusters, layout
+from graphs.plot.positions import joined_clusters, layout, spacing
 
 _MOST_NODES_NAMED = 120
 _MOST_CLUSTERS_NAMED = 20
@@ -62,8 +61,8 @@ def network(
     ax.margins(0.02)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()
-    spacing = np.median(KDTree(points).query(points, k=2)[0][:, 1]) / extent * width_in_points(ax)
-    diameter = float(np.clip(spacing * (0.35 if is_small else 0.55), 1.5, 13))
+    room = spacing(points) / extent * width_in_points(ax)
+    diameter = float(np.clip(room * (0.35 if is_small else 0.55), 1.5, 13))
     draw_edges(ax, drawn, dict(zip(nodes, points, strict=True)), max(diameter / 13, 0.3), full_weight)
     draw_arrows(ax, leads := leads_of(graph), dict(zip(nodes, points, strict=True)), diameter)
     ax.scatter(points[:, 0], points[:, 1], diameter**2, colours, edgecolors="white", linewidths=diameter / 14, zorder=2)

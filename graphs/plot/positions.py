@@ -60,6 +60,11 @@ def joined_clusters(graph: GraphLike, random_state: RandomState = 0) -> pd.Serie
     return clusters
 
 
+def spacing(points: np.ndarray) -> float:
+    """The usual distance from a node to the nearest other one."""
+    return float(np.median(KDTree(points).query(points, k=2)[0][:, 1]))
+
+
 def _free(weights: sparse.csr_array, groups: np.ndarray) -> np.ndarray:
     """Lay out each connected part by itself. Largest first, each then takes the most central spot that is clear."""
     parts = connected_components(weights, directed=False)[1]

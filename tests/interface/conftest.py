@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
@@ -7,6 +10,9 @@ from click.testing import CliRunner
 from expx.cli import main
 
 mpl.use("Agg")
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+FLAGS += ["--disable-component-update", "--disable-sync"]
 
 
 @pytest.fixture(autouse=True)
@@ -69,3 +75,42 @@ def awkward():
             "flat": 1.0,
         }
     )
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if CHROMIUM is None:
+        pytest.skip("Chromium is not on the PATH.")
+    from playwright.sync_api import sync_playwright
+
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0  # Chromium's sandbox refuses to run as root.
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS, chromium_sandbox=not is_root)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a report. It must raise no error and ask for nothing but itself."""
+    page, problems, requests = browser.new_page(viewport={"width": 1200, "height": 900}, has_touch=True), [], []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("request", lambda request: requests.append(request.url))
+
+    def open_report(path, width=1200):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.goto(path.as_uri())
+        return page
+
+    yield open_report
+    assert not problems
+    assert requests == [page.url.partition("#")[0]]
+    page.close()
+
+
+@pytest.fixture(scope="session")
+def trades():
+    """Two categories. Each town has a trade of its own, and nobody in Ash is a weaver."""
+    counts = np.array([[211, 89, 0], [59, 187, 61], [47, 53, 199]])
+    town, trade = np.divmod(np.random.default_rng(0).permutation(np.repeat(np.arange(9), counts.ravel())), 3)
+    towns, names = np.array(["Ash", "Birch", "Cedar"]), np.array(["baker", "smith", "weaver"])
+    return pd.DataFrame({"town": towns[town], "trade": names[trade]})

@@ -19,7 +19,8 @@ def wards():
 def test_the_command_writes_what_python_finds(run, wards, tmp_path):
     wards.to_csv(tmp_path / "wards.csv")
     output = run("diff", tmp_path / "wards.csv", "--by", "ward", "--out", tmp_path / "out").stdout
-    assert "1 of 2 edges differs" in output and (tmp_path / "out" / "differences.png").exists()
+    assert "1 of 2 edges differs" in output
+    assert all((tmp_path / "out" / name).exists() for name in ("differences.png", "report.html"))
     written, expected = pd.read_csv(tmp_path / "out" / "differences.csv"), expx.differences(wards, "ward").edges
     pd.testing.assert_frame_equal(written, expected.assign(source="'=x"), check_dtype=False, rtol=1e-3)
 

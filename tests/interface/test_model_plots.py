@@ -107,3 +107,11 @@ def test_large_levels_keep_their_digits(frame, levels):
     table = frame.assign(year=levels[np.digitize(frame["line"], [-1, 0, 1])])
     ax = expx.plot.statistic(expx.Gaussian(kinds={"year": "ordinal"}).fit(table), "year", table)
     assert [label.get_text() for label in ax.get_xticklabels()] == list(map(str, levels))
+
+
+def test_two_categories_are_shaded_against_no_dependence(trades):
+    ax = expx.plot.edge(expx.Expxorcist(random_state=0).fit(trades), "town", "trade", trades)
+    excess = ax.collections[0].get_array().T
+    assert excess[0, 0] == pytest.approx(np.log(211 / 300 / (317 / 906)) / np.log(3))
+    assert excess[0, 2] == -1
+    assert [text.get_text().split()[0] for text in ax.texts[:3]] == ["70%", "30%", "–"]

@@ -1,8 +1,6 @@
 """The report, as a reader uses it, in headless Chromium."""
 
-import os
 import re
-import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,45 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.image import imread
+from pages import cells, edge_spot, picture, saved, spot, texts
 
 import expx
 import graphs
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-FLAGS += ["--disable-component-update", "--disable-sync"]
 WORDY = [f"How satisfied were you with the {thing} that you received in the last year" for thing in ("care", "cure")]
 WORDY += ["agreement_with_the_statement_about_the_service_as_a_whole", "year"]
-
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on the PATH.")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    is_root = hasattr(os, "geteuid") and os.geteuid() == 0  # Chromium's sandbox refuses to run as root.
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS, chromium_sandbox=not is_root)
-
-
-@pytest.fixture
-def visit(browser):
-    """Open a report. It must raise no error and ask for nothing but itself."""
-    page, problems, requests = browser.new_page(viewport={"width": 1200, "height": 900}, has_touch=True), [], []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("request", lambda request: requests.append(request.url))
-
-    def open_report(path, width=1200):
-        page.set_viewport_size({"width": width, "height": 900})
-        page.goto(path.as_uri())
-        return page
-
-    yield open_report
-    assert not problems
-    assert requests == [page.url.partition("#")[0]]
-    page.close()
 
 
 @pytest.fixture(scope="module")
@@ -74,31 +40,6 @@ def wordy(tmp_path_factory):
     return path
 
 
-def cells(page, section):
-    return page.eval_on_selector_all(
-        f"{section} tbody tr", "rows => rows.map(r => [...r.cells].map(c => c.textContent))"
-    )
-
-
-def spot(page, name):
-    """Where a node is in the window."""
-    box = page.locator("canvas").bounding_box()
-    x, y = page.evaluate("name => network.place(nodes.find(node => node.name === name))", name)
-    return box["x"] + x, box["y"] + y
-
-
-def edge_spot(page, one, other):
-    """Where the middle of an edge is in the window."""
-    box = page.locator("canvas").bounding_box()
-    find = "edges.find(edge => ends.includes(edge.source.name) && ends.includes(edge.target.name))"
-    x, y = page.evaluate(f"ends => network.picture.along({find}, 0.5)", [one, other])
-    return box["x"] + x, box["y"] + y
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
-
-
 def drawn_curve(page, mark):
     """The first curve of the panel in the columns' own units, as a reader would take it from the ticks."""
     chart = page.locator("#detail figure").first
@@ -109,16 +50,6 @@ def drawn_curve(page, mark):
         places = [float(tick.get_attribute(coordinate)) - offset for tick in ticks]
         points[:, axis] = np.polyval(np.polyfit(places, values, 1), points[:, axis])
     return points.T
-
-
-def saved(page, button):
-    with page.expect_download() as download:
-        page.click(button)
-    return download.value.path()
-
-
-def picture(page):
-    return page.evaluate("new Promise(done => requestAnimationFrame(() => done(network.canvas.toDataURL())))")
 
 
 def test_hover_zoom_drag_and_search(visit, fitted):
@@ -377,3 +308,16 @@ def test_a_graph_with_no_edges(visit, frame, tmp_path):
     page.mouse.click(*spot(page, "noise"))
     page.mouse.move(0, 0)
     assert page.inner_text("#detail h3") == "noise"
+
+
+def test_two_categories_have_a_table_of_shares_beside_the_models(visit, trades, tmp_path):
+    expx.report.write_report(expx.Expxorcist(random_state=0).fit(trades), trades, tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    page.click("#edges .shape")
+    assert texts(page, "#detail .title") == ["town", "trade"]
+    counts = pd.crosstab(trades["town"], trades["trade"]).to_numpy()
+    shares = (100 * counts / counts.sum(axis=1, keepdims=True)).ravel()
+    assert texts(page, "#detail .share") == [f"{share:.0f}%" if share else "–" for share in shares]
+    assert [int(text.strip("()")) for text in texts(page, "#detail .model-share")] == pytest.approx(shares, abs=5)
+    fills = page.eval_on_selector_all("#detail .cells rect", "all => all.map(cell => cell.getAttribute('fill'))")
+    assert fills[0] == fills[4] == fills[8] != fills[2]

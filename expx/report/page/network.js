@@ -3,8 +3,10 @@
 class Network {
   constructor(canvas, nodes, edges, onFocus, panels = [{ look: (edge) => edge }]) {
     Object.assign(this, { canvas, nodes, edges, onFocus, panels, shown: edges, hovered: null, pinned: null, matches: null });
-    this.byDegree = [...nodes].sort((a, b) => (b.differing ?? 0) - (a.differing ?? 0) || b.links.length - a.links.length);
+    this.byDegree = [...nodes].sort((a, b) => b.links.length - a.links.length);
     this.reach = ["x", "y"].map((axis) => nodes.reduce((far, node) => Math.max(far, Math.abs(node[axis])), 0.3));
+    // A node's radius in the layout's units. In a large graph, neighbours leave room for the edge between them.
+    this.girth = Math.min(0.42 / Math.sqrt(nodes.length), nodes.length > 120 ? 0.34 * data.spacing : 1);
     this.view = { x: 0, y: 0, zoom: 1 };
     this.measure();
     new ResizeObserver(() => this.measure()).observe(canvas);
@@ -77,7 +79,7 @@ class Network {
       const [low, top] = [Math.min, Math.max].map((end) => end(...group.map((member) => member[axis])));
       return [(low + top) / 2, (top - low) * unit];
     });
-    const zoom = Math.min(Math.sqrt(this.nodes.length / 150), (width - 90) / wide, (height - 100) / high);
+    const zoom = Math.min(this.nodes.length > 120 ? 10 / (this.girth * unit) : 1, (width - 90) / wide, (height - 100) / high);
     this.update({ view: zoom > 1 ? { x, y, zoom } : { x: 0, y: 0, zoom: 1 }, pinned: item, hovered: null });
   }
 

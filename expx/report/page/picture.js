@@ -1,5 +1,5 @@
 // The network in a frame of some size: where things stand in it, and how they are drawn.
-const TEXT = 12;
+const [TEXT, MOST_MARKS_NAMED] = [12, 30];
 const SIDES = [[0, -1], [0, 1], [1, 0], [-1, 0], [1, -1], [-1, -1], [1, 1], [-1, 1]];
 
 class Picture {
@@ -12,7 +12,7 @@ class Picture {
   }
 
   get scale() { return this.unit * this.network.view.zoom; }
-  get radius() { return clamp((0.42 * this.scale) / Math.sqrt(this.network.nodes.length), 1.5, this.width < 480 ? 6 : 8); }
+  get radius() { return clamp(this.network.girth * this.scale, 1.5, this.width < 480 ? 6 : 8); }
 
   place(node) {
     const { view } = this.network;
@@ -54,13 +54,10 @@ class Picture {
     const { network, radius } = this;
     const [lit, litEdges] = [network.litNodes, network.litEdges];
     const isSmall = network.nodes.length <= 40;
+    const marked = network.shown.filter(({ mark }) => mark === DIFFERS);
     const dimmed = !lit ? 1 : isSmall && network.focus?.source ? 0.65 : 0.3; // One heavy edge stands out in a small graph.
     const closeness = Math.sqrt(network.view.zoom * network.edges.length / (network.shown.length || 1));
-    const halo = { colour: data.highlight, dashes: [] };
-    for (const edge of network.shown.filter(({ mark }) => mark === DIFFERS)) {
-      const style = { ...halo, bend: data.styles[edge.kind].bend };
-      pen.line(...this.ends(edge), style, 3 + 0.8 * radius, litEdges.includes(edge) ? 1 : dimmed);
-    }
+    for (const edge of marked) this.drawHalo(pen, edge, !lit || litEdges.includes(edge) ? 1 : dimmed);
     const stroke = (edge, extra, opacity) => this.drawEdge(pen, edge, look(edge), extra, opacity);
     for (const edge of [...network.shown].reverse()) stroke(edge, 0, Math.min(0.9, look(edge).opacity * closeness) * dimmed);
     // Between panels the widths are what is compared, so they stay true.
@@ -71,7 +68,18 @@ class Picture {
       const size = (lit?.has(node) ? Math.max(radius, 3.5) : radius) + (node === network.focus ? 2 : 0);
       if (this.holds(node, size)) pen.disc(this.place(node), size, node.colour, lit?.has(node) ? 1 : dimmed);
     }
-    this.drawNames(pen, new Set([...(lit ?? []), ...(!lit || isSmall ? network.byDegree : [])]), !lit && !isSmall && radius < 7);
+    // In a crowd, other names would hide the few edges that are marked.
+    const isCrowded = !lit && !isSmall && radius < 7;
+    const first = lit ?? new Set(marked.flatMap(({ source, target }) => [source, target]));
+    const rest = isSmall || (!lit && !(isCrowded && first.size)) ? network.byDegree : [];
+    this.drawNames(pen, new Set([...first, ...rest]), isCrowded && (!first.size || first.size > MOST_MARKS_NAMED));
+  }
+
+  // Small nodes may touch and so hide their edge, and then the halo surrounds them too.
+  drawHalo(pen, edge, opacity) {
+    const [ends, style] = [this.ends(edge), { ...data.styles[edge.kind], colour: data.highlight, dashes: [] }];
+    pen.line(...ends, style, 9, opacity);
+    if (this.radius < 7) for (const end of ends) pen.disc(end, this.radius + 4, data.highlight, opacity);
   }
 
   holds(node, margin) {

@@ -31,6 +31,7 @@ const edgeColumns = [
 ];
 const verdictColumn = {
   ...textColumn("Differs", "differs", (edge) => (edge.differs ? element("mark", {}, "differs") : "")),
+  value: (edge) => edge.differs || null,
   look: "whole",
   saved: { differs: (edge) => (edge.differs ? "True" : "False") },
 };

@@ -4,12 +4,13 @@ const shapeButton = (edge) => edgeButton(edge, sample(edge.kind), edge.kind);
 function introduction() {
   const drawn = edges.filter((edge) => edge.chart);
   const example = drawn.find((edge) => edge.kind === "curved") ?? drawn[0];
-  const caption = example && edgeButton(example, `The strongest ${example.kind === "curved" ? "curved " : ""}edge: ${example.name}`);
+  const caption = example && edgeButton(example, `The strongest ${example.kind === "curved" ? "curved " : ""}edge: ${example.name}`,
+    example.chart.length > 2 ? `, with ${heldFixed(example)} held fixed` : "");
   return [
     paragraph("Choose an edge, in the network or the table, to see its shape. Choose a node to see its neighbours."),
     paragraph("Heavy edges are strong. Bent ones are curved: a steady rise or fall describes them badly."),
     howToMove(),
-    example ? edgeFigure(example, ...axesOf(example), example.chart[1], caption) : "",
+    example ? edgeFigure(example, ...axesOf(example), example.chart.at(-1), caption) : "",
   ];
 }
 
