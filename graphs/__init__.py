@@ -36,7 +36,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    """Load `graphs.plot`, and with it matplotlib, on first use."""
+    """Load `graphs.plot` on first use."""
     if name == "plot":
         return importlib.import_module("graphs.plot")
     raise AttributeError(f"module 'graphs' has no attribute {name!r}")

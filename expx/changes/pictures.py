@@ -14,7 +14,8 @@ from matplotlib.lines import Line2D
 from graphs.inputs import labels_for
 from graphs.plot import layout, network, palette
 from graphs.plot._canvas import INK, LITERAL, add_key, add_legend, axes, colour_nodes
-from graphs.plot._edges import EDGE_STYLES, FULL_QUANTILE, HIGHLIGHT, edge_key, kinds_to_explain, with_kinds
+from graphs.plot._edges import EDGE_STYLES, FULL_QUANTILE, HIGHLIGHT, edge_key, kinds_to_explain
+from graphs.plot._kinds import with_kinds
 from graphs.plot._names import short_names
 from graphs.plot.colours import NEUTRAL
 from graphs.plot.positions import joined_clusters
@@ -66,9 +67,13 @@ def draw_groups(graphs: Mapping[Any, nx.Graph], sizes: pd.Series, labels: Any, f
     key = {} if labels is None else colour_nodes(labels_for(list(first), labels), are_clusters=False)[1]
     mark = Line2D([], [], color=HIGHLIGHT, linewidth=7), "differs" if marked else "differs (none)"
     add_key(panels[across - 1], key, [*edge_key([kind for kind in EDGE_STYLES if kind in kinds]), mark])
-    figure.draw_without_rendering()  # The size of a panel sets that of its nodes, so all must be settled first.
+    # The size of a panel sets that of its nodes, so all are settled first: once, and not again for each panel.
+    if (engine := figure.get_layout_engine()) is not None:
+        engine.execute(figure)
+    figure.set_layout_engine("none")
     for ax, graph in zip(panels, graphs.values(), strict=True):
         network(graph, labels, legend=False, ax=ax, **look)
+    figure.set_layout_engine(engine)
     return figure
 
 

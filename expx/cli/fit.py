@@ -186,8 +186,10 @@ def _draw(model: Any, path: Path, look: dict[str, Any]) -> None:
     from graphs.plot import network
 
     figure = new_figure(8.5, 6.5) if len(model.graph_) <= 20 else new_figure(11, 9)
+    figure.set_dpi(PRINT_DOTS_PER_INCH)
     with one_font_warning(MISSING_LETTERS):
         network(model, ax=figure.add_subplot(), **look)
+        figure.set_layout_engine(None)  # Placing the names settled it, and with an engine saving would draw twice.
         figure.savefig(path, dpi=PRINT_DOTS_PER_INCH)
 
 
@@ -197,7 +199,7 @@ def _heading(model: Any, frame: pd.DataFrame) -> str:
 
 def _describe_graph(model: Any, frame: pd.DataFrame, clusters: pd.Series) -> str:
     from expx.cli.advice import factor_advice
-    from expx.report.contents import edge_kinds
+    from graphs.plot._kinds import edge_kinds
 
     sizes, isolated = clusters.value_counts(), sum(not degree for _, degree in model.graph_.degree)
     found = [counted(len(model.edges_), "edge")]
@@ -208,7 +210,7 @@ def _describe_graph(model: Any, frame: pd.DataFrame, clusters: pd.Series) -> str
     strongest = [
         (one_line(f"{source} -- {target}"), f"{weight:.2f}  {kind}")
         for (source, target, weight, *_), kind in zip(
-            model.edges_.head(EDGES_SHOWN).itertuples(index=False), edge_kinds(model), strict=False
+            model.edges_.head(EDGES_SHOWN).itertuples(index=False), edge_kinds(model, model.edges_), strict=False
         )
     ]
     width = max((len(ends) for ends, _ in strongest), default=0)

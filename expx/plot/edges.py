@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from expx.plot.labelling import label_axis
 from expx.plot.relations import FULL_EXCESS, Relations, Shares
 from graphs.plot._canvas import INK, axes
-from graphs.plot._edges import EDGE_STYLES, edge_kind, unordered_nodes
+from graphs.plot._edges import EDGE_STYLES
+from graphs.plot._kinds import edge_kind, unordered_nodes
 
 SHADES = LinearSegmentedColormap.from_list("rows", ["white", "#8eabc4"])
 EXCESS_COLOURS = ("#f0b070", "#82b1d8")

@@ -11,8 +11,8 @@ from expx.plot.relations import FEWEST_ROWS, Relations
 from expx.report.charts import column_chart, edge_charts
 from expx.report.common import as_text, columns, network, rounded
 from expx.report.methods import constrained
-from graphs.plot._arrows import leads_of
-from graphs.plot._edges import edge_kind, prominence, unordered_nodes
+from graphs.plot._edges import prominence
+from graphs.plot._kinds import edge_kinds, leads_of
 
 NUMBERS = ("weight", "sign", "q_value", "lower", "upper", "monotone")
 
@@ -40,15 +40,9 @@ def contents(relations: Relations, clusters: Any, labels: Any, positions: Mappin
     }
 
 
-def edge_kinds(model: Any) -> list[str]:
-    """A word for each row of `edges_`: positive, negative, curved or categorical."""
-    unordered, rows = unordered_nodes(model), model.edges_[["source", "target", "sign"]].itertuples(index=False)
-    return [edge_kind(sign, source in unordered or target in unordered) for source, target, sign in rows]
-
-
 def _edges(relations: Relations, place: Mapping[Any, int]) -> tuple[dict[str, list[Any]], dict[int, np.ndarray]]:
     """The edges and the leads field by field, and the steps of each column that runs across in one of their charts."""
-    table = relations.model.edges_.assign(lag=0, kind=edge_kinds(relations.model))
+    table = relations.model.edges_.assign(lag=0, kind=edge_kinds(relations.model, relations.model.edges_))
     if len(leads := leads_of(relations.model)):
         table = pd.concat([table, leads]).sort_values("weight", ascending=False, kind="stable")
     ends = list(table[["source", "target", "lag"]].itertuples(index=False))

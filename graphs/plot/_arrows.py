@@ -10,19 +10,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.transforms import offset_copy
 
-from graphs.inputs import GraphLike
-from graphs.plot._edges import EDGE_STYLES, edge_kind, linestyle, prominence, unordered_nodes
+from graphs.plot._edges import EDGE_STYLES, linestyle, prominence
 
 _POINTS_ASIDE = 3.0
-
-
-def leads_of(graph: GraphLike) -> pd.DataFrame:
-    """The rows of `lagged_edges_` that join two nodes, each with its `kind`; none for any other graph."""
-    if (leads := getattr(graph, "lagged_edges_", None)) is None:
-        return pd.DataFrame(columns=["source", "target", "lag", "weight", "sign", "q_value", "kind"])
-    leads, unordered = leads.loc[[source in graph.graph_ for source in leads["source"]]], unordered_nodes(graph)
-    rows = leads[["source", "target", "sign"]].itertuples(index=False)
-    return leads.assign(kind=[edge_kind(sign, not unordered.isdisjoint(ends)) for *ends, sign in rows])
 
 
 def draw_arrows(ax: Axes, leads: pd.DataFrame, positions: Mapping[Hashable, np.ndarray], diameter: float) -> None:

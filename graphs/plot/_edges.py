@@ -12,8 +12,6 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 from matplotlib.path import Path
 
-from graphs.inputs import GraphLike, to_networkx
-
 
 class EdgeStyle(NamedTuple):
     """`dashes` are in line widths. `bend` is how far the middle of an edge stands aside, as a share of its length."""
@@ -33,26 +31,6 @@ HIGHLIGHT = "#ffd23f"
 FULL_QUANTILE = 0.92  # Heavier edges are drawn no wider.
 _MOST_INK = 250
 _ARC_POINTS = 13
-
-
-def with_kinds(graph: GraphLike) -> nx.Graph:
-    """The graph for networkx, with a key of `EDGE_STYLES` as the `kind` of each edge."""
-    drawn = to_networkx(graph)
-    unordered = unordered_nodes(graph)
-    for one, other, values in drawn.edges(data=True):
-        sign = -1 if values["weight"] < 0 else values.get("sign", 1)
-        values["kind"] = edge_kind(sign, values.get("kind") == "categorical" or not unordered.isdisjoint((one, other)))
-    return drawn
-
-
-def unordered_nodes(graph: GraphLike) -> set[Hashable]:
-    """The nodes that a fitted model knows to be categories."""
-    columns = getattr(getattr(graph, "schema_", None), "columns", ())
-    return {column.name for column in columns if column.kind == "categorical"}
-
-
-def edge_kind(sign: Any, has_unordered_end: bool) -> str:
-    return "categorical" if has_unordered_end else {-1: "negative", 0: "curved"}.get(sign, "positive")
 
 
 def kinds_to_explain(graph: nx.Graph) -> list[str]:

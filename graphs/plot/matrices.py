@@ -14,7 +14,8 @@ from graphs._checks import RandomState
 from graphs.clustering import cluster
 from graphs.inputs import GraphLike, as_adjacency, labels_for
 from graphs.plot._canvas import INK, LITERAL, add_key, axes, colour_nodes, width_in_points
-from graphs.plot._edges import EDGE_STYLES, kinds_to_explain, with_kinds
+from graphs.plot._edges import EDGE_STYLES, kinds_to_explain
+from graphs.plot._kinds import with_kinds
 from graphs.plot._names import short_names
 
 _MOST_CELLS = 460

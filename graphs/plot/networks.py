@@ -11,9 +11,10 @@ from matplotlib.transforms import Bbox
 
 from graphs._checks import RandomState
 from graphs.inputs import GraphLike, labels_for
-from graphs.plot._arrows import arrow_key, draw_arrows, leads_of
+from graphs.plot._arrows import arrow_key, draw_arrows
 from graphs.plot._canvas import INK, LITERAL, add_key, axes, colour_nodes, width_in_points
-from graphs.plot._edges import EDGE_STYLES, draw_edges, edge_key, kinds_to_explain, with_kinds
+from graphs.plot._edges import EDGE_STYLES, draw_edges, edge_key, kinds_to_explain
+from graphs.plot._kinds import leads_of, with_kinds
 from graphs.plot._names import node_labels
 from graphs.plot.positions import joined_clusters, layout, spacing
 

@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 from graphs._checks import RandomState
 from graphs.clustering import cluster
 from graphs.inputs import GraphLike, as_adjacency, labels_for
-from graphs.plot._arrows import leads_of
+from graphs.plot._kinds import leads_of
 
 # Lengths are in units of the room that one node needs.
 _MOST_NODES_FREE = 120

@@ -19,14 +19,13 @@ WARDS = ["</script><b>east", '=west, "old"']
 
 @pytest.fixture(scope="module")
 def wards(run, tmp_path_factory):
-    """The command's folder for two groups, between which x – y turns over, and x – z stays as it is."""
-    x, y, z, age = np.random.default_rng(0).standard_normal((4, 800))
+    """The command's folder for two groups, between which x – y turns over, and z – next stays as it is."""
+    x, y, z, noise, age = np.random.default_rng(0).standard_normal((5, 800))
     folder, turn = tmp_path_factory.mktemp("wards"), np.repeat([1, -0.4], 400)
-    columns = {"x": x, "<i>y</i>": y + turn * x, "z": z + x, "age": age, "w": 1 + np.arange(800) % 2}
+    columns = {"x": x, "<i>y</i>": y + turn * x, "z": z, "next": z + noise, "age": age, "w": 1 + np.arange(800) % 2}
     pd.DataFrame({**columns, "<b>ward": np.repeat(WARDS, 400)}).to_csv(folder / "wards.csv", index=False)
-    run(
-        "diff", folder / "wards.csv", "--by", "<b>ward", *["--covariate", "age", "--weights", "w", "--fdr", "0.05", "--out"], folder
-    )
+    options = ["--by", "<b>ward", "--covariate", "age", "--weights", "w", "--fdr", 0.05]
+    run("diff", folder / "wards.csv", *options, "--out", folder)
     return folder
 
 
@@ -58,13 +57,12 @@ def test_the_page_gives_the_test_the_method_and_the_commands_numbers(visit, ward
 
 def test_an_edge_is_chosen_in_any_panel_and_all_panels_move_together(visit, wards):
     page = visit(wards / "report.html")
-    aside = page.evaluate("network.sheet.cell[0]")
-    x, y = edge_spot(page, "x", "<i>y</i>")
-    page.mouse.click(x + aside, y)
+    aside = np.array(page.evaluate("network.sheet.cell")) * np.eye(2)[2 - page.evaluate("network.sheet.across")]
+    page.mouse.click(*edge_spot(page, "x", "<i>y</i>") + aside)
     assert texts(page, "#detail h3 .name") == ["x", "<i>y</i>"]
     assert texts(page, "#detail .bars span")[1::2] == cells(page, "#differences")[0][2:4]
     start = spot(page, "z")
-    page.mouse.move(start[0] + aside, start[1])
+    page.mouse.move(*start + aside)
     page.mouse.wheel(0, -200)
     page.wait_for_function("() => network.view.zoom > 1")
     assert spot(page, "z") == pytest.approx(start, abs=3)
@@ -72,7 +70,7 @@ def test_an_edge_is_chosen_in_any_panel_and_all_panels_move_together(visit, ward
     page.fill("#search", "z")
     for key in ("Enter", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
-    assert page.inner_text("#detail h3:focus") == "x – z"
+    assert page.inner_text("#detail h3:focus") == "z – next"
 
 
 def test_a_saved_picture_has_each_groups_own_edges_on_one_layout(visit, wards):
@@ -80,9 +78,11 @@ def test_a_saved_picture_has_each_groups_own_edges_on_one_layout(visit, wards):
     svg = ElementTree.parse(saved(page, "#save-svg")).getroot()
     east, west = (panel.findall("{*}path") for panel in svg.findall("{*}svg"))
     assert [path.get("d") for path in east] == [path.get("d") for path in west]
-    assert (east[0].get("stroke"), east[0].get("d")) == (HIGHLIGHT, east[2].get("d"))
-    assert (east[2].get("stroke-dasharray"), bool(west[2].get("stroke-dasharray"))) == (None, True)
-    assert float(east[2].get("stroke-width")) > float(west[2].get("stroke-width"))
+    halo, *drawn = east
+    at = 1 + [path.get("d") for path in drawn].index(halo.get("d"))
+    assert [path.get("stroke") == HIGHLIGHT for path in east] == [True, False, False]
+    assert (east[at].get("stroke-dasharray"), bool(west[at].get("stroke-dasharray"))) == (None, True)
+    assert float(east[at].get("stroke-width")) > float(west[at].get("stroke-width"))
     key = {text.text for text in svg.findall("{*}text")}
     assert key >= {"differs", "positive", "negative", *(f"<b>ward: {ward} (400 rows)" for ward in WARDS)}
     page.select_option("#panels", index=2)

@@ -24,13 +24,23 @@ main()
 """
 
 
-def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "expx", "fit", "--help"]
+def imports_of(*arguments):
+    """The modules that the command loads, and its output."""
+    command = [sys.executable, "-X", "importtime", "-m", "expx", *arguments]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    return {line.split("|")[-1].strip() for line in result.stderr.splitlines()}, result.stdout
+
+
+def test_a_fit_without_pictures_loads_nothing_that_draws(table, tmp_path):
+    imported, _ = imports_of("fit", table, "-m", "gaussian", "--no-pictures", "--out", tmp_path)
+    assert "networkx" in imported and not imported & {"matplotlib", "jinja2"}
+
+
+def test_help_imports_nothing_heavy():
+    imported, output = imports_of("fit", "--help")
     assert "click" in imported
     assert not imported & {"numpy", "pandas", "numba", "sklearn", "matplotlib", "networkx", "jinja2"}
-    assert result.stdout.startswith("Usage: expx fit")
+    assert output.startswith("Usage: expx fit")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals.")

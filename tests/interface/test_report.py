@@ -311,13 +311,16 @@ def test_a_graph_with_no_edges(visit, frame, tmp_path):
 
 
 def test_two_categories_have_a_table_of_shares_beside_the_models(visit, trades, tmp_path):
-    expx.report.write_report(expx.Expxorcist(random_state=0).fit(trades), trades, tmp_path / "report.html")
+    model = expx.Expxorcist(random_state=0).fit(trades)
+    expx.report.write_report(model, trades, tmp_path / "report.html")
     page = visit(tmp_path / "report.html")
     page.click("#edges .shape")
     assert texts(page, "#detail .title") == ["town", "trade"]
     counts = pd.crosstab(trades["town"], trades["trade"]).to_numpy()
     shares = (100 * counts / counts.sum(axis=1, keepdims=True)).ravel()
     assert texts(page, "#detail .share") == [f"{share:.0f}%" if share else "–" for share in shares]
-    assert [int(text.strip("()")) for text in texts(page, "#detail .model-share")] == pytest.approx(shares, abs=5)
+    drawn = model.sample(20_000, random_state=1)
+    shares = 100 * pd.crosstab(drawn["town"], drawn["trade"], normalize="index").to_numpy().ravel()
+    assert [int(text.strip("()")) for text in texts(page, "#detail .model-share")] == pytest.approx(shares, abs=3)
     fills = page.eval_on_selector_all("#detail .cells rect", "all => all.map(cell => cell.getAttribute('fill'))")
     assert fills[0] == fills[4] == fills[8] != fills[2]
