@@ -103,6 +103,11 @@ def test_importing_compiles_nothing_and_loads_nothing_heavy():
     assert python(COUNT_COMPILATIONS.format(work=work)).stdout.strip() == "0 []"
 
 
+def test_a_fit_loads_no_library_that_only_other_calls_need():
+    script = "import sys, numpy, expx; expx.Expxorcist().fit(numpy.eye(30, 3) + numpy.random.rand(30, 3)); "
+    assert python(script + "print({'scipy.stats', 'matplotlib', 'clevercsv'} & set(sys.modules))").stdout == "set()\n"
+
+
 @pytest.mark.parametrize("call", ["expx.Expxorcist().fit(X).sample(5)", "expx.nodewise_path(X)"])
 def test_a_second_process_compiles_nothing(call):
     work = f"X = expx.simulate(graphs.chain(5), 200, statistic='bumps', random_state=0); {call}"

@@ -7,14 +7,13 @@ from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
-import pyreadstat
 
 from expx.data.columns.cells import to_number
 from expx.data.columns.codes import CONVENTIONAL
 from expx.data.messages import listing, warn
 from expx.io.formats import reporting_damage
 
-LABELLED_READERS = {".sav": pyreadstat.read_sav, ".zsav": pyreadstat.read_sav, ".dta": pyreadstat.read_dta}
+LABELLED_READERS = {".sav": "read_sav", ".zsav": "read_sav", ".dta": "read_dta"}
 
 _NO_ANSWER = re.compile(
     r"\W*(no (answer|response|reply)|not (applicable|answered|asked|stated|ascertained)|refus|declined|missing|skipped"
@@ -26,8 +25,10 @@ _ITEMS_OF_A_SCALE = 3
 
 def labelled_frame(raw: bytes, suffix: str, missing: Collection[str]) -> pd.DataFrame:
     """Declared missing codes become NaN, and a column whose codes all have labels becomes a categorical."""
+    import pyreadstat
+
     with reporting_damage():
-        frame, about = LABELLED_READERS[suffix](io.BytesIO(raw))
+        frame, about = getattr(pyreadstat, LABELLED_READERS[suffix])(io.BytesIO(raw))
     frame = frame.mask(frame.isin([*missing, *map(to_number, missing)])) if missing else frame
     uses = Counter(tuple(labels.items()) for labels in about.variable_value_labels.values())
     unanswered: dict[Any, None] = {}

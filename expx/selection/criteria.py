@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import KFold, ShuffleSplit
 
 from expx.rows import Rows
 from expx.runtime.workers import Workers
@@ -100,6 +99,8 @@ def make_splits(cv: Any, rows: Rows, columns: int, random_state: Any) -> list[tu
 
     Our own folds keep related rows together. A user's splitter is given the table's rows as they stand.
     """
+    from sklearn.model_selection import KFold, ShuffleSplit  # It loads scipy.stats, which is slow.
+
     if cv is not None and not isinstance(cv, int | np.integer):
         everything = np.arange(rows.length)
         splits = cv.split(everything[:, None]) if hasattr(cv, "split") else cv

@@ -7,7 +7,6 @@ from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
-from sklearn.covariance import graphical_lasso
 from sklearn.exceptions import ConvergenceWarning
 
 from expx.solver.path import NodeProblems, Solution
@@ -46,6 +45,8 @@ def _solve(problem: LeastSquares, alpha: float) -> Solution:
 
 
 def _precision(correlation: np.ndarray, alpha: float) -> np.ndarray:
+    from sklearn.covariance import graphical_lasso  # Slow to import, and other baselines do without it.
+
     try:
         return graphical_lasso(correlation, alpha, tol=1e-3, enet_tol=1e-6, max_iter=200)[1]
     except FloatingPointError:  # Under strong correlations, its steps leave the positive definite matrices.

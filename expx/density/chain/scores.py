@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse, special
-from scipy.stats import qmc
 
 from expx.density.chain.blocks import Blocks, locate, log_conditionals, quantiles
 from expx.density.chain.conditionals import LARGEST_SCORE, SHARED_INPUTS, Conditionals
@@ -185,6 +184,8 @@ def _reads(model: Conditionals) -> sparse.csr_array:
 @lru_cache(8)
 def _noise(cells: int, blocks: int) -> np.ndarray:
     """Fixed, evenly spread standard normal noise, so that an integral depends neither on the batch nor on the run."""
+    from scipy.stats import qmc  # Half a second that a fit need not wait.
+
     rng, count = np.random.default_rng(0), blocks * LANES
     points = rng.random((count, cells))
     points[:, :SOBOL_CELLS] = qmc.Sobol(min(cells, SOBOL_CELLS), rng=rng).random(count)
