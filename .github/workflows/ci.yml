@@ -13,5 +13,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: |  # The last is the default, as in .python-version.
+            3.15
+            3.14
       - run: bash .ci/run
