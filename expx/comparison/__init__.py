@@ -1,6 +1,6 @@
 """Density models side by side."""
 
-from expx.comparison.held_out import compare
+from expx.comparison.held_out import compare, dequantise
 from expx.comparison.picture import plot_comparison
 
-__all__ = ["compare", "plot_comparison"]
+__all__ = ["compare", "dequantise", "plot_comparison"]
