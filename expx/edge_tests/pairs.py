@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from expx.edge_tests.blankets import Blankets
+from expx.edge_tests.from_rows.products import correlation_variance, empirical_likelihood, product_reach, shrunk
+from expx.edge_tests.from_rows.regression import Sample, count_subjects, plan_regression, residuals, second_moments
+from expx.edge_tests.from_rows.series import GO_BETWEENS, choose_terms
 from expx.edge_tests.moments import (
     FAMILIES,
     LEADING,
@@ -20,9 +23,6 @@ from expx.edge_tests.moments import (
     test_moments,
     test_residuals,
 )
-from expx.edge_tests.products import correlation_variance, empirical_likelihood, product_reach, shrunk
-from expx.edge_tests.regression import Sample, count_subjects, plan_regression, residuals, second_moments
-from expx.edge_tests.series import GO_BETWEENS, choose_terms
 from expx.runtime.borrowing import borrowed
 from expx.runtime.kernels import kernel, subroutine
 

@@ -10,10 +10,10 @@ from scipy.special import chdtrc, ndtr
 
 from expx.edge_tests.blankets import Blankets, find_blankets
 from expx.edge_tests.factors import find_factors
+from expx.edge_tests.from_rows.regression import Sample
+from expx.edge_tests.from_rows.series import FUNCTIONS, hyperbolic_cross
 from expx.edge_tests.moments import LEADING, MONOTONE, WHOLE, Moments
 from expx.edge_tests.pairs import Results, test_pairs
-from expx.edge_tests.regression import Sample
-from expx.edge_tests.series import FUNCTIONS, hyperbolic_cross
 from expx.rows import Rows
 from expx.runtime.ahead import compiling_ahead
 from expx.runtime.devices import to_host

@@ -10,7 +10,7 @@ from scipy import optimize, stats
 import expx
 from expx.edge_tests import tester
 from expx.edge_tests.discovery import benjamini_hochberg, weighted_bonferroni
-from expx.edge_tests.products import empirical_likelihood
+from expx.edge_tests.from_rows.products import empirical_likelihood
 from expx.edge_tests.warm_up import warm_up
 from expx.estimators.preparation import prepare
 

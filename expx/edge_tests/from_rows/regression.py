@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from expx.edge_tests.from_rows.series import evaluate_terms
 from expx.edge_tests.moments import Moments, indices_of, is_left_out
-from expx.edge_tests.series import evaluate_terms
 from expx.runtime.kernels import subroutine
 from expx.runtime.loops import CACHE_LINE, add_gram, add_rows
 

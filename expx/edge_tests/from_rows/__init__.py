@@ -1,0 +1,1 @@
+"""The sums over rows behind one pair's test: its regression, and the products of its residuals."""
