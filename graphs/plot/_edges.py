@@ -72,7 +72,9 @@ def draw_edges(
     )
     ax.add_collection(lines)
     if marked := [path for path, edge in zip(lines.get_segments(), edges, strict=True) if edge[2].get("highlight")]:
-        ax.add_collection(LineCollection(marked, colors=HIGHLIGHT, linewidths=8, capstyle="round", zorder=0.5))
+        glow = 0.45 if len(marked) > len(edges) / 4 else 1  # Many halos would outshine the edges in them.
+        halos = LineCollection(marked, colors=HIGHLIGHT, alpha=glow, linewidths=8, capstyle="round", zorder=0.5)
+        ax.add_collection(halos)
 
 
 def edge_key(kinds: Collection[str]) -> list[tuple[Artist, str]]:

@@ -57,7 +57,8 @@ class Picture {
     const marked = network.shown.filter(({ mark }) => mark === DIFFERS);
     const dimmed = !lit ? 1 : isSmall && network.focus?.source ? 0.65 : 0.3; // One heavy edge stands out in a small graph.
     const closeness = Math.sqrt(network.view.zoom * network.edges.length / (network.shown.length || 1));
-    for (const edge of marked) this.drawHalo(pen, edge, !lit || litEdges.includes(edge) ? 1 : dimmed);
+    const glow = marked.length > network.edges.length / 4 ? 0.45 : 1; // Many halos would outshine the edges in them.
+    for (const edge of marked) this.drawHalo(pen, edge, glow * (!lit || litEdges.includes(edge) ? 1 : dimmed));
     const stroke = (edge, extra, opacity) => this.drawEdge(pen, edge, look(edge), extra, opacity);
     for (const edge of [...network.shown].reverse()) stroke(edge, 0, Math.min(0.9, look(edge).opacity * closeness) * dimmed);
     // Between panels the widths are what is compared, so they stay true.
@@ -79,7 +80,7 @@ class Picture {
   drawHalo(pen, edge, opacity) {
     const [ends, style] = [this.ends(edge), { ...data.styles[edge.kind], colour: data.highlight, dashes: [] }];
     pen.line(...ends, style, 9, opacity);
-    if (this.radius < 7) for (const end of ends) pen.disc(end, this.radius + 4, data.highlight, opacity);
+    if (this.radius < 7 && this.network.nodes.length > 40) for (const end of ends) pen.disc(end, this.radius + 4, data.highlight, opacity);
   }
 
   holds(node, margin) {

@@ -1,5 +1,5 @@
 // Files that the page saves, and the picture that it prints.
-const [PLATE_WIDTH, PLATE_HEIGHT, PANEL_SIDE, PNG_DENSITY, KEY_LEADING, MOST_KEY_ROWS] = [780, 700, 560, 3, 19, 24];
+const [PLATE_WIDTH, PLATE_HEIGHT, SHEET_WIDTH, PNG_DENSITY, KEY_LEADING, MOST_KEY_ROWS] = [780, 700, 1120, 3, 19, 24];
 
 function saveFile(name, content) {
   const link = element("a", { href: URL.createObjectURL(content), download: name });
@@ -37,7 +37,8 @@ function drawPlate(network, newPen) {
   const keyWidth = Math.ceil(Math.max(0, ...rows.map(([name]) => textWidth(name, TEXT) + 50)));
   const across = Math.ceil(Math.sqrt(network.panels.length));
   const down = Math.ceil(network.panels.length / across);
-  const [width, height] = across > 1 ? [across * PANEL_SIDE, down * PANEL_SIDE] : [PLATE_WIDTH, PLATE_HEIGHT];
+  // More panels are smaller ones: on a wider sheet the words would print too small.
+  const [width, height] = across > 1 ? [SHEET_WIDTH, Math.round((SHEET_WIDTH * down) / across)] : [PLATE_WIDTH, PLATE_HEIGHT];
   const pen = newPen(width + keyWidth, height);
   pen.blank(0, 0, width, height);
   new Sheet(network, width, height, across).draw(pen);

@@ -25,6 +25,7 @@ class Sheet {
       const [left, top] = [(at % across) * width, Math.floor(at / across) * height];
       pen.within(left + 1, top + heading, width - 2, picture.height, () => picture.draw(pen, look));
       pen.polygon([[left + 2, top], [left + width - 2, top], [left + width - 2, top + heading], [left + 2, top + heading]], "#eef0f3", 1);
+      if (left) pen.line([left, top], [left, top + height], { colour: "#dde1e5", dashes: [], bend: 0 }, 1, 1);
       const words = [`${title} (${note})`, title].find((text) => textWidth(text, TITLE_SIZE) < width - 12) ?? title;
       const size = Math.min(TITLE_SIZE, (width - 12) / textWidth(words, 1));
       pen.text(words, left + (width - textWidth(words, size)) / 2, top + 16.5, size, { isBare: true });
