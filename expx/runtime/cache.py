@@ -1,6 +1,5 @@
 """Numba's disk cache, keyed by every source that a kernel can depend on, and never the cause of a failure."""
 
-import pickle
 import re
 import sys
 import zlib
@@ -15,7 +14,6 @@ from tqdm import tqdm
 
 from expx.runtime.ahead import wait_for_helper
 
-_DAMAGE = OSError, EOFError, pickle.UnpicklingError  # A full disk or a power cut leaves half a file.
 _IMPORT = re.compile(rb"^from ([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 # Kernels can use nothing of these, so a change to them need not compile anything.
 _PLUMBING = {f"expx.runtime.{name}" for name in ("ahead", "blas", "cache", "cluster", "devices", "memory", "workers")}
@@ -47,14 +45,14 @@ class _DiskCache(FunctionCache):
     def _load(self, signature: Any, context: Any) -> Any:
         try:
             return super().load_overload(signature, context)
-        except _DAMAGE:
+        except Exception:  # Half a file, or the pickle of a class that has since moved.
             with suppress(OSError):
                 self.flush()
             return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         self.progress.close()
-        with suppress(*_DAMAGE):
+        with suppress(Exception):
             super().save_overload(signature, compiled)
 
 

@@ -43,6 +43,13 @@ def test_a_change_in_an_imported_file_compiles_again(run, tmp_path):
     assert run() == ("1", True)
 
 
+def test_an_index_that_names_a_module_of_an_earlier_version_is_replaced(run, tmp_path):
+    run()
+    (tmp_path / "toy" / "layout.py").rename(tmp_path / "toy" / "moved.py")
+    (tmp_path / "toy" / "sums.py").write_text(KERNEL.replace("layout", "moved"))
+    assert run() == ("1", True)
+
+
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
 def test_an_emptied_file_is_replaced(run, tmp_path, suffix):
     run()

@@ -130,7 +130,7 @@ def test_ising_loss_matches_penalised_logistic_regression(device):
     problem = discrete_family(X, weights, np.ones(6, bool), "ising")(weights)
     coef = NodeProblems(problem, Penalty(np.ones(6, int)), Workers(1), device).solve([0.05])[0].coef.toarray()
     Z, gap = (X - X.mean(0)) / X.std(0), 2 / X[:, 0].std()
-    peer = LogisticRegression(l1_ratio=1, C=gap / (300 * 0.05), solver="saga", tol=1e-9, max_iter=10_000)
+    peer = LogisticRegression(l1_ratio=1, alpha=300 * 0.05 / gap, solver="saga", tol=1e-9, max_iter=10_000)
     np.testing.assert_allclose(gap * coef[0, 1:], peer.fit(Z[:, 1:], X[:, 0]).coef_[0], atol=2e-3)
 
 
