@@ -17,9 +17,11 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -32,6 +34,7 @@ from scipy.sparse.linalg import spsolve_triangular
 import expx
 import graphs
 import red
+from expx.runtime.devices import array_library
 from expx.runtime.workers import Workers
 
 Job = Callable[[], object]
@@ -39,6 +42,16 @@ Case = tuple[str, Job, Job | None]
 MOST_ROUNDS = 11
 REPEAT_SECONDS = 3.0
 REPEAT_SECONDS_WITH_PEER = 30.0
+STEPS = {
+    "taking in the table and its rows": "expx.estimators.preparation.described_table",
+    "dictionary": "expx.estimators.expxorcist.build_dictionary",
+    "learning statistics": "expx.estimators.expxorcist.learn_statistics",
+    "Gram matrix": "expx.selection.design.Design.least_squares",
+    "path": "expx.selection.choice.rank_pairs",
+    "fetching the statistics; factors and blankets": "expx.edge_tests.tester.Tester.of",
+    "edge tests": "expx.selection.choice.discover",
+    "weights and predictability": "expx.selection.choice._measured",
+}
 
 
 def run_once(job: Job, watched: bool = False) -> tuple[float, float]:
@@ -212,10 +225,33 @@ def slow_peers() -> Iterator[Case]:
     yield "default, stocks | GraphicalLassoCV", fit(returns), partial(GraphicalLassoCV(n_jobs=-1).fit, scores)
 
 
+def by_step(job: Job) -> dict[str, float]:
+    """The seconds that one default fit spends in each of the `STEPS`, with the GPU's queue drained after each."""
+    seconds, wait = dict.fromkeys(STEPS, 0.0), array_library("cuda").cuda.Device().synchronize
+
+    def timed(step: str, function: Callable[..., object]) -> Callable[..., object]:
+        def call(*arguments: object) -> object:
+            start, result = time.perf_counter(), function(*arguments)
+            wait()
+            seconds[step] += time.perf_counter() - start
+            return result
+
+        return call
+
+    with ExitStack() as stack:
+        for step, name in STEPS.items():
+            stack.enter_context(patch(name, timed(step, resolve_name(name))))
+        whole = run_once(job)[0]
+    return seconds | {"the rest": whole - sum(seconds.values())}
+
+
 def gpu() -> Iterator[Case]:
     X = gaussian_grid(10_000, 50, 100)
     here, there = (set(fit(X, device=device)().graph_.edges) for device in ("cpu", "cuda"))
     print(f"{len(here ^ there)} of {len(here)} edges differ between the devices")
+    ours, theirs = (pd.DataFrame([by_step(fit(X, device=on)) for _ in range(3)]).median() for on in ("cuda", "cpu"))
+    for step in ours.index:
+        print(f"  {step:52}{ours[step]:9.3f}{theirs[step]:9.3f}{ours[step] / theirs[step]:8.2f}")
     yield "10,000 x 5,000 on the GPU | on the CPU", fit(X, device="cuda"), fit(X)
     curved = expx.simulate(graphs.chain(500), 5000, statistic="bumps", random_state=0)
     path = partial(expx.nodewise_path, curved, np.geomspace(0.5, 0.1, 6))
