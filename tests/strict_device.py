@@ -117,6 +117,7 @@ class StrictCupy(ModuleType):
         self.cuda = SimpleNamespace(
             is_available=lambda: True, Device=lambda: SimpleNamespace(mem_info=(capacity - self.used, capacity))
         )
+        self.add = SimpleNamespace(at=on_device(np.add.at))
         self.linalg = SimpleNamespace(
             cholesky=on_device(self.cholesky),
             **{name: on_device(getattr(np.linalg, name)) for name in ("eigh", "inv", "solve")},

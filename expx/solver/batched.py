@@ -1,4 +1,4 @@
-"""A block of node problems on NumPy or CuPy arrays, solved many nodes at once by accelerated proximal gradient.
+"""A block of node problems on NumPy or CuPy arrays, solved many nodes at once by spectral proximal gradient.
 
 The data, the coefficients and the gradients stay on the device. The host keeps only the list of working groups.
 """
@@ -13,7 +13,9 @@ from expx.solver.batched_losses import Restricted
 from expx.solver.working_set import FIRST_WORKING_SET
 
 STEPS_PER_CHECK = 5
-STEP_GROWTH = 1.2
+STEP_RANGE = 1e-9, 1e5
+BACKTRACK = 0.25
+FORGETTING = 0.2  # The newest objective's weight in the running mean that a step must not rise above.
 LARGEST_THRESHOLD = 1e6  # Stands for infinity, which a zero norm would turn into NaN.
 
 
@@ -125,8 +127,9 @@ def _run_sums(xp: Any, array: Any, bounds: np.ndarray) -> Any:
 
 
 class _Descent:
-    """Accelerated proximal gradient with a step size for each node, restarts, and monotone steps.
+    """Proximal gradient with Barzilai and Borwein's step sizes, one for each node, and a non-monotone line search.
 
+    A step needs one gradient, and a factor that all columns share costs few further steps.
     Coefficients are (nodes, outputs, groups, features of a group), of which only those marked `real` may move.
     """
 
@@ -148,31 +151,30 @@ class _Descent:
 
     def run(self, coef: Any, first_step: np.ndarray, tolerance: np.ndarray, max_steps: int) -> tuple[Any, ...]:
         """Return the coefficients, and on the host each node's loss, optimality and last step size."""
-        xp, by_node, whole = self.xp, np.s_[:, None, None, None], (1, 2, 3)
-        step, (value, gradient) = xp.asarray(first_step, dtype=np.float32), self._evaluate(coef)
-        ahead, ahead_gradient, age = coef, gradient, xp.zeros_like(step)
-        objective = value + (self.thresholds * self.norms(coef)).sum(1)
+        xp, by_node, by_group, whole = self.xp, np.s_[:, None, None, None], np.s_[:, None, :, None], (1, 2, 3)
+        step, (value, gradient) = xp.asarray(first_step, dtype=coef.dtype), self._evaluate(coef)
+        ceiling = value + (self.thresholds * self.norms(coef)).sum(1)
+        slack = self.rounding * (1 + abs(ceiling))
         for count in range(max_steps + 1):
             if count % STEPS_PER_CHECK == 0 or count == max_steps:
                 residual = self._optimality(coef, gradient)
                 if count == max_steps or (residual <= tolerance).all():
                     break
-            trial = ahead - step[by_node] * ahead_gradient
+                slack = xp.where(xp.asarray(residual <= tolerance), -np.inf, slack)  # A solved node stays where it is.
+            trial = coef - step[by_node] * gradient
             norms = self.norms(trial)
             shrunk = xp.maximum(norms - step[:, None] * self.thresholds, 0)
-            trial = trial * (shrunk / xp.maximum(norms, 1e-30))[:, None, :, None]
+            trial *= (shrunk / xp.maximum(norms, 1e-30))[by_group]
             trial_value, trial_gradient = self._evaluate(trial)
-            move, trial_objective = trial - ahead, trial_value + (self.thresholds * shrunk).sum(1)
-            # Curvature is judged from gradients, which float32 resolves far better than it does values.
-            short_enough = step * (move * (trial_gradient - ahead_gradient)).sum(whole) <= (move * move).sum(whole)
-            accepted = short_enough & (trial_objective <= objective + self.rounding * (1 + abs(objective)))
-            onward = (move * (trial - coef)).sum(whole) >= 0
-            shrink = ~short_enough | (~accepted & (age == 0))
-            step = xp.minimum(xp.where(shrink, 0.5 * step, STEP_GROWTH * step), 1e3)
-            age, before = xp.where(accepted & onward, age + 1, 0), coef
-            coef = xp.where(accepted[by_node], trial, before)
+            rise = trial_value + (self.thresholds * shrunk).sum(1) - ceiling
+            accepted, move, change = rise <= slack, trial - coef, trial_gradient - gradient
+            curvature = (move * change).sum(whole)
+            if count % 2:  # The two estimates take turns. The shorter one looks only at the groups that are free.
+                secant = curvature / xp.maximum((change * change * (shrunk > 0)[by_group]).sum(whole), 1e-30)
+            else:
+                secant = (move * move).sum(whole) / xp.maximum(curvature, 1e-30)
+            step = xp.where(accepted, xp.where(curvature > 0, secant, step), BACKTRACK * step).clip(*STEP_RANGE)
+            coef, value = xp.where(accepted[by_node], trial, coef), xp.where(accepted, trial_value, value)
             gradient = xp.where(accepted[by_node], trial_gradient, gradient)
-            value, objective = xp.where(accepted, trial_value, value), xp.where(accepted, trial_objective, objective)
-            ahead = coef + (age / (age + 3))[by_node] * (coef - before)
-            ahead_gradient = self._evaluate(ahead)[1]
+            ceiling = xp.where(accepted, ceiling + FORGETTING * rise, ceiling)
         return coef, to_host(value), residual, to_host(step.clip(1e-3, 10.0))

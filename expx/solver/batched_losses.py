@@ -11,6 +11,8 @@ from typing import Any, Protocol
 import numpy as np
 
 QUADRATURE_KNOTS = 96
+# A cubic's coefficients, from its value and slope at 0 and then at 1.
+HERMITE = np.array([[1.0, 0, 0, 0], [0, 1, 0, 0], [-3, -2, 3, -1], [2, 1, -2, 1]])
 
 
 class Restricted(Protocol):
@@ -75,7 +77,7 @@ class BatchedLikelihood:
 
     def restrict(self, nodes: Any, outputs: Any, features: Any) -> Restricted:
         weights = self.weights if len(self.weights) == 1 else self.weights[nodes]
-        own = weights, self.basis[nodes], self.log_measure[nodes]
+        own = weights, self.basis[nodes], self.log_measure[nodes], self.xp.asarray(HERMITE)
         return _Conditionals(self.xp, self.learns_statistic, self.features, self.features[features], *own)
 
 
@@ -90,6 +92,7 @@ class _Conditionals:
     weights: Any
     basis: Any
     log_measure: Any
+    hermite: Any
 
     def __call__(self, coef: Any) -> tuple[Any, Any]:
         value, error, own_gradient = self._terms(coef)
@@ -119,26 +122,28 @@ class _Conditionals:
         probability /= total[:, :, None]
         value, mean = shift + xp.log(total), (probability * statistic[:, None]).sum(2)
 
-        position = (eta - low) / spacing
-        u = position - xp.floor(position)
-        below = (position.astype(np.int64) + QUADRATURE_KNOTS * member[:, None]).ravel()
-        pairs = [table.ravel()[below + side].reshape(u.shape) for table in (value, mean) for side in (0, 1)]
-        chord = (pairs[1] - pairs[0]) / spacing
-        quadratic, cubic = 3.0 * chord - 2.0 * pairs[2] - pairs[3], pairs[2] + pairs[3] - 2.0 * chord
-        partition = pairs[0] + spacing * u * (pairs[2] + u * (quadratic + u * cubic))
-        error = weights * (pairs[2] + u * (2.0 * quadratic + 3.0 * u * cubic) - observed)
+        # Each interval between knots has a cubic in u. Those that would join two nodes' knots are never read.
+        position, table = (eta - low) / spacing, xp.stack([value, spacing * mean]).reshape(2, -1)
+        u, interval = position % 1, position.astype(np.int64) + QUADRATURE_KNOTS * member[:, None]
+        cubic = (self.hermite @ xp.concatenate([table[:, :-1], table[:, 1:]])).take(interval, axis=1)
+        highest = u * cubic[3]
+        upper = cubic[2] + highest
+        chord = cubic[1] + u * upper
+        partition, slope = cubic[0] + u * chord, (chord + u * (upper + highest)) / spacing
+        error = weights * (slope - observed)
 
-        if self.learns_statistic:
-            pull, upper = weights * eta, u * u * (3.0 - 2.0 * u)
-
-            def onto_knots(lower_share: Any, upper_share: Any) -> Any:
-                lower = xp.bincount(below, (pull * lower_share).ravel(), value.size)
-                return (lower + xp.bincount(below + 1, (pull * upper_share).ravel(), value.size)).reshape(value.shape)
-
-            level = onto_knots(1.0 - upper, upper)
-            slope = spacing * onto_knots(u * (1.0 - u) ** 2, u * u * (u - 1.0))
-            share = (level - slope * mean)[:, :, None] + slope[:, :, None] * statistic[:, None]
-            mass = (probability * share).sum(1)
+        if self.learns_statistic:  # The same cubics, transposed, move the sum over rows onto the knots.
+            pull, powers = weights * eta, xp.empty(cubic.shape)
+            powers[0] = pull
+            for power in range(3):
+                xp.multiply(powers[power], u, out=powers[power + 1])
+            moments = xp.zeros((4, value.size))
+            xp.add.at(moments, (slice(None), interval), powers)
+            ends = self.hermite.T @ moments
+            ends[:2, 1:] += ends[2:, :-1]
+            level, tilt = ends[0].reshape(value.shape), spacing * ends[1].reshape(value.shape)
+            sums = xp.stack([level - tilt * mean, tilt], axis=1) @ probability
+            mass = sums[:, 0] + sums[:, 1] * statistic
             own_gradient = (basis * mass[:, None]).sum(2) - (own * pull[:, None]).sum(2)
         else:
             own_gradient = error.sum(1, keepdims=True)
