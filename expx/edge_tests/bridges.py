@@ -60,12 +60,14 @@ def _strong_pairs(tester: Tester, part: np.ndarray, tests: int) -> np.ndarray:
     """The pairs in different parts that have a large correlation, the largest first."""
     gram, owners = tester.moments.gram, tester.features.owners
     bar = max(0.7 * STRONG, np.tanh(-ndtri(0.1 / max(tests, 1)) / np.sqrt(tester.moments.sizes.max() + 1)))
-    found = []
-    for first in range(0, len(gram), ROWS_PER_BLOCK):
+
+    def search(_: None, first: int) -> tuple[np.ndarray, ...]:
         a, b = np.nonzero(np.abs(gram[first : first + ROWS_PER_BLOCK, first:]) > bar)
         s, t = owners[a + first], owners[b + first]
         apart = (part[s] != part[t]) & (s < t)
-        found.append((s[apart], t[apart], gram[a[apart] + first, b[apart] + first] ** 2))
+        return s[apart], t[apart], gram[a[apart] + first, b[apart] + first] ** 2
+
+    found = tester.workers.map(search, None, range(0, len(gram), ROWS_PER_BLOCK))
     s, t, squares = map(np.concatenate, zip(*found, strict=True))
     strengths = sparse.csr_array((squares, (s, t)), shape=(len(part),) * 2).tocoo()
     return np.column_stack(strengths.coords).astype(np.int64)[np.argsort(-strengths.data, kind="stable")]

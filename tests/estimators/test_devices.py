@@ -94,11 +94,24 @@ def coupled():
     return 3 * rng.normal(size=(500, 1)) + rng.normal(size=(500, 50))
 
 
+def chained():
+    return expx.simulate(graphs.chain(10), 200, statistic="bumps", random_state=0)
+
+
 @pytest.mark.parametrize(
-    ("estimator", "table", "launches", "syncs"),
-    [(expx.Expxorcist, coupled, 2000, 200), (expx.NodewiseExpxorcist, lambda: curved(10, 200), 2000, 200)],
+    ("estimator", "table", "solver", "launches", "syncs"),
+    [
+        (expx.Expxorcist, coupled, "host", 2000, 120),
+        (expx.Expxorcist, coupled, "device", 45_000, 600),
+        (expx.NodewiseExpxorcist, chained, "host", 2000, 120),
+        (expx.NodewiseExpxorcist, chained, "device", 400_000, 4000),
+    ],
 )
-def test_a_small_fit_makes_few_launches(estimator, table, launches, syncs, monkeypatch):
+def test_a_small_fit_keeps_to_few_launches(estimator, table, solver, launches, syncs, monkeypatch):
     cupy = strict_device.install(monkeypatch, capacity=10**10)
-    estimator(device="cuda", random_state=0).fit(table())
-    assert 0 < cupy.launches < launches and 0 < cupy.syncs < syncs
+    if solver == "device":
+        monkeypatch.setattr("expx.solver.path.SMALLEST_DEVICE_WORK", 0)
+    here, there = (estimator(device=name, random_state=0).fit(table()) for name in ("cpu", "cuda"))
+    print(f"{cupy.launches:,} launches, {cupy.syncs:,} waits")
+    assert launches / 4 < cupy.launches < launches and 0 < cupy.syncs < syncs
+    np.testing.assert_allclose(there.edge_scores_.toarray(), here.edge_scores_.toarray(), atol=5e-3)
