@@ -120,3 +120,15 @@ def test_a_label_in_one_fold_alone_does_not_stop_a_cross_validation():
     table = pd.DataFrame({"x": x, "y": x + y, "town": ["Oslo", *np.where(x[1:] > 0, "Ayr", "Bath")]})
     scores = cross_val_score(expx.Expxorcist(random_state=0), table, cv=3, error_score="raise")
     assert np.isfinite(scores).all() and np.ptp(scores) < 1
+
+
+@pytest.mark.filterwarnings("ignore::expx.data.DataWarning")
+@pytest.mark.parametrize("labelled", [False, True])
+@pytest.mark.parametrize("seed", range(8))
+def test_two_discrete_columns_score_as_their_contingency_table_does(seed, labelled):
+    rng = np.random.default_rng(seed)
+    shares = np.exp(rng.normal(size=rng.integers(3, 6, 2)))
+    counts = rng.multinomial(2000, shares.ravel() / shares.sum())
+    cells = np.column_stack(np.unravel_index(rng.permutation(np.arange(len(counts)).repeat(counts)), shares.shape))
+    table = pd.DataFrame(np.array(list("qzxwv"))[cells] if labelled else cells)
+    assert expx.Expxorcist(random_state=0).fit(table).score(table) > -stats.entropy(counts) - 0.05

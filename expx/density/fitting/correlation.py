@@ -4,6 +4,7 @@ The covariance blends the sample's, the graph's, a few factors' and the diagonal
 likelihood. So it holds what all columns share, and every edge that was too weak to select.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,8 +15,11 @@ from sklearn.utils.extmath import randomized_svd
 
 from expx.density.fitting.completion import complete
 from expx.density.normal_scores import ScoreGaussian
+from expx.rows.repeats import RARE_TIE, row_hashes
 
 FOLDS = 5
+# With this many distinct rows for each column, a fit flatters its own by a fiftieth.
+AMPLE_ROWS = 50
 # Added to each variance, so that copies, and tables with few rows, have a finite fit.
 RIDGE = 2e-5
 SCORING_STEPS = 4
@@ -48,6 +52,19 @@ def _assign_folds(z: np.ndarray) -> np.ndarray:
     return (np.nansum(np.abs(z), axis=1) * 997).astype(np.int64) % FOLDS
 
 
+def _folds_help(z: np.ndarray, weights: np.ndarray) -> bool:
+    """Whether a fit flatters its own rows, and a row's fold does not give its values away.
+
+    Equal rows share a fold. Where rows are equal by chance, the fit without that fold would tell a conditional which
+    patterns are in it, and so the very value that is to be predicted.
+    """
+    distinct = len(np.unique(row_hashes(z)))
+    if distinct >= AMPLE_ROWS * z.shape[1]:
+        return False
+    shares = (np.bincount(np.unique(column, return_inverse=True)[1], weights) / weights.sum() for column in z.T)
+    return distinct * math.prod(float(share @ share) for share in shares) < RARE_TIE
+
+
 class GaussianPart:
     """The `fitted` distribution of the scores. Missing cells of `z` are redrawn between rounds (stochastic EM)."""
 
@@ -62,7 +79,7 @@ class GaussianPart:
 
     def held_out(self) -> Iterator[tuple[np.ndarray, ScoreGaussian]]:
         """The rows of each fold, and the fit to the other rows. A wide table's fit is too lean to need folds."""
-        if self.z.shape[1] > WIDEST_BLEND:
+        if self.z.shape[1] > WIDEST_BLEND or not _folds_help(self.z, self.scores.weights):
             yield np.ones(len(self.z), bool), self.fitted
             return
         for fold in np.unique(self.folds):
