@@ -20,6 +20,7 @@ from expx.rows.repeats import RARE_TIE, row_hashes
 FOLDS = 5
 # With this many distinct rows for each column, a fit flatters its own by a fiftieth.
 AMPLE_ROWS = 50
+MANY_REPEATS = 0.1
 # Added to each variance, so that copies, and tables with few rows, have a finite fit.
 RIDGE = 2e-5
 SCORING_STEPS = 4
@@ -59,7 +60,7 @@ def _folds_help(z: np.ndarray, weights: np.ndarray) -> bool:
     patterns are in it, and so the very value that is to be predicted.
     """
     distinct = len(np.unique(row_hashes(z)))
-    if distinct >= AMPLE_ROWS * z.shape[1]:
+    if AMPLE_ROWS * z.shape[1] <= distinct < (1 - MANY_REPEATS) * weights.sum():
         return False
     shares = (np.bincount(np.unique(column, return_inverse=True)[1], weights) / weights.sum() for column in z.T)
     return distinct * math.prod(float(share @ share) for share in shares) < RARE_TIE
