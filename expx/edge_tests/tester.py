@@ -25,7 +25,7 @@ ROWS_PER_TASK = 100_000
 IS_SCORE = 0.998
 FIRST_ROWS = 8192
 MOST_ROWS = 100_000
-SETTLED = 1e-10
+SETTLED = 1e-12  # Small enough to be selected alone among all the pairs of 10,000 columns.
 POOLED_COLUMNS = 24
 POOLED_CLUSTERS = 400
 
