@@ -29,6 +29,7 @@ import psutil
 import pyhuge
 from numba.core import event
 from scipy import sparse
+from scipy.signal import lfilter
 from scipy.sparse.linalg import spsolve_triangular
 
 import expx
@@ -155,6 +156,12 @@ def features() -> Iterator[Case]:
             yield f"fit by {selection}, {name}", fit(X, selection=selection), None
         yield f"fit mixed, {name}", fit(mixed), None
         yield f"fit with 10% missing, {name}", fit(holed), None
+        yield f"fit with lags=1, {name}", fit(X, lags=1), None
+        yield f"fit with hidden factors, {name}", fit(X, n_factors="auto"), None
+        halves = pd.DataFrame(X).assign(half=np.arange(len(X)) * 2 // len(X))
+        yield f"differences of two halves, {name}", partial(expx.differences, halves, by="half"), None
+        windows = partial(expx.rolling, X, window=len(X) // 2, step=len(X) // 20)
+        yield f"11 rolling windows, {name}", windows, None
         yield f"Nonparanormal fit, {name}", fit(X, expx.Nonparanormal), None
         yield f"published fit, {name}", fit(X, expx.NodewiseExpxorcist), None
 
@@ -187,6 +194,9 @@ def command() -> Iterator[Case]:
             yield f"expx fit with 10% missing, {name}", run("fit", table, "--out", out), None
             frame.to_csv(table, index=False)
             yield f"expx fit by stability, {name}", run("fit", table, "--selection", "stability", "--out", out), None
+            yield f"expx fit with lags, {name}", run("fit", table, "--lags", 1, "--out", out), None
+            frame.assign(half=frame.index * 2 // len(X)).to_csv(halves := Path(place, "halves.csv"), index=False)
+            yield f"expx diff, {name}", run("diff", halves, "--by", "half", "--out", Path(place, "diff")), None
             yield f"expx fit, {name}", run("fit", table, "--out", out), None
             yield f"expx sample, {name}", run("sample", out / "model.npz", "--out", out / "rows.csv"), None
             yield f"expx score, {name}", run("score", out / "model.npz", table, "--out", out / "scores.csv"), None
@@ -194,9 +204,21 @@ def command() -> Iterator[Case]:
         yield "expx roc", run("roc", "--restart", "--out", Path(place, "roc")), None
 
 
+def grouped(rows: int) -> Job:
+    levels = np.random.default_rng(1).normal(size=(rows // 10, 50)).repeat(10, axis=0)
+    return fit(
+        pd.DataFrame(gaussian_chain(rows, 50) + levels).assign(visitor=np.arange(rows) // 10), subjects="visitor"
+    )
+
+
 def growth() -> Iterator[Case]:
     yield "100,000 x 50 | 10,000 x 50", fit(gaussian_chain(100_000, 50)), fit(gaussian_chain(10_000, 50))
     yield "1,000,000 x 50 | 100,000 x 50", fit(gaussian_chain(1_000_000, 50)), fit(gaussian_chain(100_000, 50))
+    for rows in (100_000, 1_000_000):
+        series = [fit(lfilter([1.0], [1.0, -0.5], gaussian_chain(n, 50), axis=0)) for n in (rows, rows // 10)]
+        yield f"AR(0.5) rows, {rows:,} x 50 | a tenth", *series
+        del series
+        yield f"subjects of ten rows, {rows:,} x 50 | a tenth", *(grouped(n) for n in (rows, rows // 10))
     yield "1,000 x 10,000", fit(gaussian_chain(1000, 10_000)), None
 
 
