@@ -8,6 +8,7 @@ from expx.data import as_table
 from expx.runtime.devices import array_library, to_host
 from expx.runtime.workers import Workers
 from expx.statistics.dictionary.basis import build_dictionary
+from expx.statistics.dictionary.log_density import fit_log_densities
 from expx.statistics.fixed import normal_scores
 from expx.statistics.learning.sums import PredictorValues, Sample, correlate, overlaps
 from expx.statistics.moments import screen_pairs
@@ -98,6 +99,22 @@ def test_screening_finds_a_partner_through_any_leading_pair_of_features(device):
         features[s + 1, s // 2 % 4] = 0.3 * features[s, s // 8] + 0.95 * features[s + 1, s // 2 % 4]
     scaled = xp.asarray(features / 800**0.25, dtype=np.float32)
     assert screen_pairs(scaled, xp.ones(60), 100, 1, ONE)[:32, 0].tolist() == [s ^ 1 for s in range(32)]
+
+
+def test_screening_reads_all_rows_if_a_few_leave_columns_without_a_partner(device):
+    features, xp = np.random.default_rng(0).normal(size=(40, 6, 2000)), array_library(device)
+    features[1::2, 5] = 0.3 * features[::2, 4] + 0.95 * features[1::2, 5]
+    scaled = xp.asarray(features / 2000**0.25, dtype=np.float32)
+    assert screen_pairs(scaled, xp.ones(40), 50, 1, ONE)[:, 0].tolist() == [s ^ 1 for s in range(40)]
+
+
+def test_columns_that_share_a_many_humped_density_estimate_it_better_together():
+    truth = np.sin(4 * np.pi * np.linspace(-1, 1, 128))
+    shares = np.exp(truth) / np.exp(truth).sum()
+    counts = np.random.default_rng(0).multinomial(200, shares, 30).astype(float)
+    together = fit_log_densities(counts, 12, ONE)
+    alone = np.vstack([fit_log_densities(own[None], 12, ONE) for own in counts])
+    assert np.var(together - truth, axis=1).mean() < 0.6 * np.var(alone - truth, axis=1).mean()
 
 
 def test_normal_scores_match_scipys_ranks_of_the_repeated_rows():

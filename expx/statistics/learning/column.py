@@ -11,6 +11,7 @@ HYPOTHESES = np.array([[0, 0, 1], [1, 0, 1], [0, 0.1, 2], [1, 0.1, 1], [2, 1, 2]
 FIRST_FREE = 4
 MOST_PREDICTORS = 24
 SURE_PREDICTOR = 12.0
+NEIGHBOUR_PRIOR = 0.1
 
 
 @subroutine
@@ -122,7 +123,7 @@ def choose_statistics(
             if dot(scores[j], scores[j]) - remove(scores[j], directions[count : count + 1]) > 16.0:
                 for k in range(len(scores)):  # A known neighbour is far likelier than a stranger to act again.
                     if owner[k] == owner[j]:
-                        chance[k] = max(chance[k], 0.1)
+                        chance[k] = max(chance[k], NEIGHBOUR_PRIOR)
         if finished:
             return count, values[winner]
         count += 1
