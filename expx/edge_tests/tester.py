@@ -142,16 +142,27 @@ class Tester:
 
 
 def _typical_inflation(features: Features, rows: Rows) -> float:
-    """The mean ratio of a correlation's variance by clusters to that by rows. One pair's own ratio is noisy."""
-    live = features.starts[:-1][features.sizes > 0]
+    """The mean ratio of a correlation's variance by clusters to that by rows. One pair's own ratio is noisy.
+
+    It is the larger of that of the first statistics and that of the normal scores.
+    """
+    live = np.flatnonzero(features.sizes)
     if rows.clusters is None or len(live) < 2:
         return 1.0
-    bounds = rows.clusters[: POOLED_CLUSTERS + 1]
-    values = features.values[live[:: -(-len(live) // POOLED_COLUMNS)], : bounds[-1]] * rows.weights[: bounds[-1]] ** 0.5
+    bounds, starts = rows.clusters[: POOLED_CLUSTERS + 1], features.starts
+    blocks = [slice(starts[s], starts[s + 1]) for s in live[:: -(-len(live) // POOLED_COLUMNS)]]
+    firsts = np.array([features.values[own.start, : bounds[-1]] for own in blocks])
+    scores = np.array([features.trend[own] @ features.values[own, : bounds[-1]] for own in blocks])
+    ratio = max(_variance_ratio(values, rows, bounds) for values in (firsts, scores))
+    return max(ratio * rows.size / rows.weights.sum(), 1.0)
+
+
+def _variance_ratio(values: np.ndarray, rows: Rows, bounds: np.ndarray) -> float:
+    values = values * rows.weights[: bounds[-1]] ** 0.5
     ratios = []
     for at in range(1, len(values)):
         products = values[:at] * values[at]
         products -= np.outer(products.sum(1), rows.weights[: bounds[-1]] / rows.weights[: bounds[-1]].sum())
         alone = products**2 @ (1 / rows.counts[: bounds[-1]])
         ratios += ((np.add.reduceat(products, bounds[:-1], axis=1) ** 2).sum(1)[alone > 0] / alone[alone > 0]).tolist()
-    return max(float(np.mean(ratios or 1.0)) * rows.size / rows.weights.sum(), 1.0)
+    return float(np.mean(ratios or 1.0))

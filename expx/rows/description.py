@@ -123,7 +123,10 @@ def with_memory(rows: Rows, table: Table) -> Rows:
         within = series - observed * part.subject_means(series, observed).repeat(sizes, axis=-1)
         share = 1 - (within**2).mean(2) * len(seen) / max(len(seen) - len(sizes), 1)
         clustering = 1 + (sizes @ sizes / len(seen) - 1) * float(np.median(share.clip(0)) ** 2)
-        series = within
+        # Centring makes a subject's rows oppose each other, which is no memory. A level of chance size undoes that.
+        chance = np.random.default_rng(0).standard_normal((*series.shape[:2], len(sizes))) / np.sqrt(sizes)
+        spread = np.sqrt((1 - share).clip(0))[..., None]
+        series = within + observed * (chance * spread).astype(np.float32).repeat(sizes, axis=-1)
     varies = np.any(series[0] ** 2 > 1e-6, axis=1)
     if not has_memory(series[:, varies], values[:, :0]):
         return replace(rows, inflation=clustering)

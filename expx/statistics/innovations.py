@@ -18,14 +18,15 @@ def fit_trends(series: np.ndarray) -> np.ndarray:
     return np.asarray((series - rest) * (gain > TREND_KNOTS * np.log(rows))[:, None])
 
 
-def fit_autoregressions(series: np.ndarray, keys: np.ndarray) -> np.ndarray:
+def fit_autoregressions(series: np.ndarray, keys: np.ndarray, run: int) -> np.ndarray:
     """The (len(series), lags) coefficients, by Levinson's recursion to the order that BIC prefers.
 
-    They are fitted to what the sort `keys` leave, so that a key's effect does not pass for memory.
+    They are fitted to what the sort `keys` leave, so that a key's effect does not pass for memory. Longer lags than a
+    fifth of a typical `run` of rows would fit what centring did to it.
     """
     series, keys = series[:, -FITTED_ROWS:], keys[-FITTED_ROWS:]
-    rows = series.shape[1]
-    covariances = autocovariances(without_keys(series, keys, 2), min(LONGEST_LAG, rows // 5)).astype(float)
+    rows, lags = series.shape[1], int(np.clip(run // 5, 1, LONGEST_LAG))
+    covariances = autocovariances(without_keys(series, keys, 2), lags).astype(float)
     variance = covariances[:, 0] + (UNEXPLAINED * series.var(1) if keys.shape[1] else 0.0) + 1e-6
     return _levinson(covariances, variance, rows)
 

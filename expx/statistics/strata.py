@@ -27,6 +27,7 @@ def within_rows(features: Features, rows: Rows, values: np.ndarray, workers: Wor
     xp, features = library_of(features.values), features.on(np)
     result, past = features.values.copy(), np.zeros_like(features.values) if rows.serial else None
     owners, keys = features.owners, values[:, list(rows.keys)]
+    run = int(np.average(lengths := np.diff(rows.starts), weights=lengths))
 
     def adjust(_: None, block: range) -> None:
         here = slice(block.start, block.stop)
@@ -37,7 +38,7 @@ def within_rows(features: Features, rows: Rows, values: np.ndarray, workers: Wor
             if not rows.keys:
                 past[here] = fit_trends(series) * observed
             rest = series - past[here]
-            coef = fit_autoregressions(rest, keys) * ~np.isin(owners[here], rows.keys)[:, None]
+            coef = fit_autoregressions(rest, keys, run) * ~np.isin(owners[here], rows.keys)[:, None]
             past[here] += predict(rest, observed, coef, rows.starts)
             series -= past[here]
             standardise(past[here], observed, rows.weights, NO_VARIANCE)

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import processes as made
 import pytest
+from scipy import signal
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import KFold
 
 import expx
 from expx.data import DataWarning
+from expx.estimators.preparation import prepare
 
 quiet = pytest.mark.filterwarnings("ignore::expx.data.DataWarning")
 DISTORTIONS = [
@@ -209,3 +211,14 @@ def test_levels_in_order_give_words_a_sign():
     levels = ["nie", "selten", "manchmal", "oft", "meistens", "immer"]
     assert expx.Expxorcist().fit(words).edges_["sign"].tolist() == [0]
     assert expx.Expxorcist(kinds={0: levels, 1: levels}).fit(words).edges_["sign"].tolist() == [-1]
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.5])
+def test_many_short_subjects_keep_their_weak_edges(memory):
+    rng = np.random.default_rng(0)
+    x, edges = made.lattice(rng, 3000, 20, 0.1)
+    visits = signal.lfilter([1], [1, -memory], x.reshape(300, 10, 20), axis=1) + rng.normal(size=(300, 1, 20))
+    table = pd.DataFrame(visits.reshape(3000, 20)).assign(patient=np.arange(3000) // 10)
+    estimator = expx.Expxorcist(subjects="patient")
+    assert prepare(estimator, table, None).rows.serial == bool(memory)
+    assert made.tally(estimator.fit(table), edges)[1] > 0.9

@@ -71,7 +71,7 @@ def test_folds_keep_subjects_and_copies_together():
 
 def test_autoregressions_solve_yule_and_walkers_equations_and_never_cross_runs():
     x = processes.autoregressive(None, processes.autoregressive(None, RNG.normal(size=3000), 0.7), -0.5)
-    coef = fit_autoregressions(x[None].astype(np.float32), np.empty((3000, 0)))
+    coef = fit_autoregressions(x[None].astype(np.float32), np.empty((3000, 0)), 3000)
     covariances = [x[: 3000 - lag] @ x[lag:] for lag in range(3)]
     np.testing.assert_allclose(
         coef[0], np.pad(linalg.solve_toeplitz(covariances[:2], covariances[1:]), (0, 198)), atol=1e-4
