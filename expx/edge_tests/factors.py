@@ -11,6 +11,8 @@ from expx.statistics.features import Features
 MOST_COMPONENTS = 8
 FEWEST_SHARERS = 6
 WHOLE_ROW = 25  # A component of this many columns is taken for a hidden cause, and not for a trait of a few items.
+# So is one of nearly all columns that is hardly monotone at all.
+NEARLY_ALL, NO_TRAIT = 0.8, 0.1
 FEWEST_SCALED = 5
 FEWEST_COUNTS = 8
 CLEAR_SCALE = 4.0  # In standard errors.
@@ -59,7 +61,9 @@ def find_factors(features: Features, gram: Any, usable: np.ndarray, rows: float)
     variance, sharers = np.vecdot(cross, loadings), parts.sum(0) ** 2 / ((parts**2).sum(0) + 1e-30)
     is_scale = np.arange(len(loadings)) < count
     kept = np.where(is_scale, variance > 0, (sharers >= FEWEST_SHARERS) & (variance > 0.3))
-    rank = np.where(is_scale, np.where(parts == parts.max(0), 0.0, -1.0), parts * (sharers >= WHOLE_ROW))
+    monotone = ((members @ (loadings * features.trend).T) ** 2).sum(0) / (parts.sum(0) + 1e-30)
+    is_hidden_cause = (sharers >= WHOLE_ROW) | ((monotone < NO_TRAIT) & (sharers >= NEARLY_ALL * usable.sum()))
+    rank = np.where(is_scale, np.where(parts == parts.max(0), 0.0, -1.0), parts * is_hidden_cause)
     loadings, cross = (each[kept] / np.sqrt(variance[kept, None]) for each in (loadings, cross))
     rank = np.ascontiguousarray(rank[:, kept])
     return Factors(loadings, cross, cross @ loadings.T, sharers[kept], rank, int(kept[:count].sum()))

@@ -222,3 +222,11 @@ def test_many_short_subjects_keep_their_weak_edges(memory):
     estimator = expx.Expxorcist(subjects="patient")
     assert prepare(estimator, table, None).rows.serial == bool(memory)
     assert made.tally(estimator.fit(table), edges)[1] > 0.9
+
+
+@pytest.mark.parametrize(("distort", "shape"), [(made.log_normalised, (12_000, 20)), (made.shared_scale, (40_000, 12))])
+def test_a_tall_table_of_few_columns_gets_few_curved_edges_from_what_its_rows_share(distort, shape):
+    rng = np.random.default_rng(5)
+    x, edges = made.lattice(rng, *shape, 0.1)
+    found = expx.Expxorcist().fit(distort(rng, x)).edges_
+    assert (found["kind"] == "curved").sum() < len(edges) / 2
