@@ -11,7 +11,7 @@ from expx.statistics.dictionary.basis import build_dictionary
 from expx.statistics.learning import rounds
 from expx.statistics.learning.column import HYPOTHESES, _selection_penalty, choose_statistics, decorrelate
 from expx.statistics.learning.evidence import fit_hypothesis, slab_variances
-from expx.statistics.learning.predictors import correct_onsager, evaluate_predictors
+from expx.statistics.learning.predictors import correct_onsager, evaluate_predictors, hermite_projector, subtract_copula
 from expx.statistics.learning.sums import Sample
 
 ONE = Workers(1)
@@ -78,7 +78,9 @@ def test_no_row_rules_a_predictor():
     dictionary, ones = dictionary_of(np.random.default_rng(0).standard_t(2, 1000)), np.ones(1000, np.float32)
     sample = Sample(dictionary.position, ones, ones, dictionary.tables)
     directions = np.eye(dictionary.prior.shape[1])[None, :14]
-    _, predictors = evaluate_predictors(dictionary, directions, np.ones((1, 14)), sample, ONE)
+    _, predictors = evaluate_predictors(
+        dictionary, directions, np.ones((1, 14)), hermite_projector(dictionary), sample, ONE
+    )
     assert np.abs(dictionary.tabulate(directions)).max() > 5
     assert 2 < np.abs(predictors.values).max() < 4
 
@@ -87,6 +89,15 @@ def test_a_predictor_pays_for_a_shape_that_only_it_chose():
     values, odds, shapes = np.array([0.0, 0.0, 9.0]), np.zeros(3), np.eye(3)
     assert _selection_penalty(values, odds, values, shapes, 2, 0) == pytest.approx(np.log(3))
     assert _selection_penalty(values, odds, np.zeros(3), shapes, 2, 0) < 0.001
+
+
+def test_what_a_gaussian_copula_implies_is_no_evidence_of_a_curve():
+    x, noise = np.random.default_rng(0).normal(size=(2, 100_000))
+    own, other = (np.polynomial.hermite_e.hermevander(z, 2)[:, 1:] / [1, 2**0.5] for z in (x, 0.6 * x + 0.8 * noise))
+    scores = other.T @ own / len(x) ** 0.5
+    assert scores[1, 1] > 100
+    subtract_copula(scores, len(x) ** 0.5, np.eye(2), np.eye(2))
+    assert abs(scores[1, 1]) < 5 and scores[0, 0] > 180
 
 
 @pytest.mark.parametrize(("owner", "expected"), [(0, 2), (1, 1)])

@@ -14,7 +14,14 @@ from expx.runtime.workers import Workers
 from expx.statistics.dictionary.basis import Dictionary
 from expx.statistics.learning.column import HYPOTHESES, MOST_PREDICTORS, choose_statistics, decorrelate, pick_predictors
 from expx.statistics.learning.completion import Statistics, complete
-from expx.statistics.learning.predictors import Predictors, arrange_predictors, correct_onsager, evaluate_predictors
+from expx.statistics.learning.predictors import (
+    Predictors,
+    arrange_predictors,
+    correct_onsager,
+    evaluate_predictors,
+    hermite_projector,
+    subtract_copula,
+)
 from expx.statistics.learning.sums import PredictorValues, Sample, correlate, overlaps
 from expx.statistics.moments import affordable_breadth, screen_pairs
 
@@ -24,6 +31,7 @@ EXTRA_PREDICTORS = 4
 SETTLED = 0.015
 FURTHER_LIMIT = 3.0
 PATIENT_CELLS = 1_000_000  # Rounds times cells, beyond which further statistics are not waited for.
+NEARLY_NORMAL = 0.95
 FURTHER_ODDS = -5.0  # At most: a needless statistic dilutes every test of its column.
 CANDIDATE_BUDGET = 4e6
 LEARNING_CELLS = 10_000_000  # Shapes are learned from at most this many cells, though never fewer rows than:
@@ -75,6 +83,7 @@ class _Columns(NamedTuple):
     rows: float
     references: np.ndarray
     prior: np.ndarray
+    hermite: np.ndarray
 
 
 def learn_statistics(
@@ -91,10 +100,12 @@ def learn_statistics(
     order, few_rows = _screening_rows_first(dictionary.position, order)
     position, rows = dictionary.position.take(xp.asarray(order), axis=1), float(weights[order].sum())
     root_weights = xp.asarray(np.sqrt(weights[order]), dtype=np.float32)
-    observed = (position >= 0).mean(1).clip(1e-9)
+    observed, projector = (position >= 0).mean(1).clip(1e-9), hermite_projector(dictionary)
+    hermite = to_host(projector.transpose(0, 2, 1) @ dictionary.tables).astype(float)
     sample = Sample(position, root_weights, root_weights / rows**0.25, dictionary.tables)
-    data = _Columns(rows, references, prior)
-    group = np.where(unordered, 3, np.where(dictionary.lumpy, 2, 1 - _is_bell_shaped(dictionary)))
+    data = _Columns(rows, references, prior, hermite)
+    bell = ((hermite[:, :3] @ references[:, 1, :, None]) ** 2).sum((1, 2)) > 0.5  # Near a cubic in the normal score.
+    group = np.where(unordered, 3, np.where(dictionary.lumpy, 2, 1 - bell))
     widest = min(affordable_breadth(columns, min(len(order), 3 * few_rows)), WIDEST_SCREEN)
     n_candidates = min(columns - 1, int(np.clip(CANDIDATE_BUDGET / position.size, 12, 64)))
     everyone = np.arange(n_candidates) + (np.arange(n_candidates) >= np.arange(columns)[:, None])
@@ -103,14 +114,14 @@ def learn_statistics(
     for round_number in range(MOST_ROUNDS):
         log_odds, posterior = _pool(estimates.evidence, group, estimates.sizes > 0)
         # Screening again pays only if the columns now lead with other functions than those first screened.
-        drifted = round_number == 2 and screened is not None and _drift(screened, estimates.directions[:, :1]) > 0.25
-        screens = n_candidates < columns - 1 and (round_number == 0 or drifted)
+        moved = round_number == 2 and screened is not None and _drift(screened, estimates.directions[:, :1]) > 0.25
+        screens = n_candidates < columns - 1 and (round_number == 0 or moved)
         breadth = min(width, widest if screens or round_number == 0 else estimates.sizes.max() + EXTRA_PREDICTORS)
         runner_up_chance = np.maximum(expit(estimates.runner_up_evidence), 0.1)
         arranged = arrange_predictors(
             estimates.directions, estimates.sizes, runner_up_chance, references, posterior, prior, unordered, breadth
         )
-        predictors, values = evaluate_predictors(dictionary, *arranged, sample, workers)
+        predictors, values = evaluate_predictors(dictionary, *arranged, projector, sample, workers)
         candidates = estimates.candidates
         if screens:
             screened = predictors.directions[:, :1]
@@ -136,13 +147,6 @@ def learn_statistics(
     directions = _oriented(_statistics(estimates)[:, :MOST_STATISTICS], references)
     tables = _clip_further_statistics(to_host(dictionary.tabulate(directions)).astype(float), to_host(dictionary.mass))
     return LearnedStatistics(complete(dictionary, tables, estimates.sizes), estimates.sizes, optimism)
-
-
-def _is_bell_shaped(dictionary: Dictionary) -> np.ndarray:
-    """Which log-densities lie mostly in the span of the normal score's first three Hermite polynomials."""
-    z, weighted = dictionary.score, dictionary.tabulate(dictionary.references[:, 1:])[:, 0] * dictionary.mass
-    polynomials = z, (z**2 - 1) / 2**0.5, (z**2 - 3) * z / 6**0.5
-    return to_host(sum((weighted * polynomial).sum(1) ** 2 for polynomial in polynomials) > 0.5)
 
 
 def _oriented(directions: np.ndarray, references: np.ndarray) -> np.ndarray:
@@ -235,7 +239,7 @@ def _relearn(
     parts = [slice(part.start, part.stop) for part in cuts]
 
     def pick(_: None, part: slice) -> tuple[np.ndarray, np.ndarray]:
-        return _pick(block[part.start], scores[part], candidates[part], data, predictors, earlier)
+        return _pick(block[part.start], scores[part], norms[part], candidates[part], data, predictors, earlier)
 
     def choose(_: None, part: slice) -> None:
         sums = scores[part], norms[part], picked[part], gram[part]
@@ -248,7 +252,7 @@ def _relearn(
 
 @kernel
 def _pick(
-    first: int, scores: np.ndarray, candidates: np.ndarray,
+    first: int, scores: np.ndarray, norms: np.ndarray, candidates: np.ndarray,
     data: _Columns, predictors: Predictors, earlier: _Estimates,
 ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
     """Correct the scores; return each column's best predictors, numbered among its candidates' and among all."""
@@ -260,6 +264,8 @@ def _pick(
         known = predictors.directions[s, : earlier.sizes[s] + 3]
         for c in range(n_candidates):
             t, theirs = candidates[b, c], scores[b, c * breadth : (c + 1) * breadth]
+            if min(abs(predictors.hermite[s, 0, 0]), abs(predictors.hermite[t, 0, 0])) > NEARLY_NORMAL:
+                subtract_copula(theirs, norms[b, c * breadth] * data.rows**0.25, data.hermite[s], predictors.hermite[t])
             for back in range(n_candidates):
                 if earlier.candidates[t, back] == s:
                     for k in range(min(earlier.sizes[t] + 1, breadth)):
