@@ -42,7 +42,7 @@ Job = Callable[[], object]
 Case = tuple[str, Job, Job | None]
 MOST_ROUNDS = 11
 REPEAT_SECONDS = 3.0
-REPEAT_SECONDS_WITH_PEER = 30.0
+REPEAT_SECONDS_WITH_PEER = 15.0
 STEPS = {
     "taking in the table and its rows": "expx.estimators.preparation.described_table",
     "dictionary": "expx.estimators.expxorcist.build_dictionary",

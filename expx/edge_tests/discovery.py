@@ -1,5 +1,7 @@
 """From many pairs' p-values to q-values."""
 
+from functools import reduce
+
 import numpy as np
 from scipy import sparse
 
@@ -35,9 +37,9 @@ def learn_shares(p_values: np.ndarray, tests: int) -> np.ndarray:
 
 def weighted_bonferroni(p_values: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """One p-value from those of the alternatives, along the last axis. One that is NaN leaves its share to others."""
-    weights = shares * ~np.isnan(p_values)
-    weights /= weights.sum(-1, keepdims=True)
-    return np.minimum(np.fmin.reduce(p_values / np.maximum(weights, 1e-300), axis=-1), 1.0)
+    alternatives = np.moveaxis(p_values, -1, 0)  # NumPy is slow to reduce a short last axis.
+    least = reduce(np.fmin, (p / share for p, share in zip(alternatives, shares, strict=True)))
+    return np.minimum(least * (~np.isnan(p_values) @ shares), 1.0)
 
 
 def sharing_a_neighbour(edges: np.ndarray, columns: int) -> np.ndarray:

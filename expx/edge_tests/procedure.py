@@ -38,7 +38,9 @@ def _from_both_ends(p_values: np.ndarray, near: np.ndarray) -> np.ndarray:
     blanket will do. Other pairs' mean is also lowered where the two disagree by more than chance would make them.
     """
     z = -ndtri(p_values.clip(1e-300, 1 - 1e-16))
-    return np.asarray(ndtr(-np.minimum(z.mean(1), z.min(1) + ENDS_APART * ~near[:, None])))
+    return np.asarray(
+        ndtr(-np.minimum((z[:, 0] + z[:, 1]) / 2, np.minimum(z[:, 0], z[:, 1]) + ENDS_APART * ~near[:, None]))
+    )
 
 
 def _q_values(p_values: np.ndarray, near: np.ndarray, tests: int) -> np.ndarray:
@@ -49,7 +51,7 @@ def _q_values(p_values: np.ndarray, near: np.ndarray, tests: int) -> np.ndarray:
     return q
 
 
-class _Ledger:
+class _Tested:
     """The (pairs, ends, alternatives) p-values so far."""
 
     def __init__(self, tester: Tester, tests: int) -> None:
@@ -67,9 +69,9 @@ class _Ledger:
 
     def decide(self, near: np.ndarray, reach: float) -> Discoveries:
         """The q-values so far. Those up to `reach` are worked out from the rows."""
+        joined = _from_both_ends(self.p_values, near)
         while True:
-            p_values = _from_both_ends(self.p_values, near)
-            p_values = weighted_bonferroni(p_values, learn_shares(p_values, self.tests))
+            p_values = weighted_bonferroni(joined, learn_shares(joined, self.tests))
             q = _q_values(p_values, near, self.tests)
             doubtful = np.flatnonzero((q <= reach) & ~self.from_rows.all(1))
             if not len(doubtful):
@@ -78,6 +80,7 @@ class _Ledger:
             end = np.where(self.from_rows[doubtful], -1, np.nanmin(self.p_values[doubtful], axis=2)).argmax(1)
             directed = np.where(end[:, None], self.pairs[doubtful, ::-1], self.pairs[doubtful])
             self.p_values[doubtful, end], self.from_rows[doubtful, end] = self.tester.p_values(directed), True
+            joined[doubtful] = _from_both_ends(self.p_values[doubtful], near[doubtful])
 
 
 def discover(
@@ -96,14 +99,14 @@ def discover(
     ends, others = int(allowed[0].sum()), int((allowed[0] & ~allowed[1]).sum())
     tests = others * (ends - others) if tester.directed else (ends * (ends - 1) - others * (others - 1)) // 2
     tests -= int(allowed[0][barred].all(1).sum())
-    ledger, reach = _Ledger(tester, tests), min(SECOND_LOOK * max(fdr, REFERENCE_RATE), 1.0)
-    ledger.add(admissible(distinct_pairs(tester.candidates, wanted)))
-    first = ledger.decide(np.zeros(len(ledger.pairs), bool), SECOND_LOOK * REFERENCE_RATE)
+    tested, reach = _Tested(tester, tests), min(SECOND_LOOK * max(fdr, REFERENCE_RATE), 1.0)
+    tested.add(admissible(distinct_pairs(tester.candidates, wanted)))
+    first = tested.decide(np.zeros(len(tested.pairs), bool), SECOND_LOOK * REFERENCE_RATE)
     # Two causes of one effect depend on each other only weakly, but such pairs are few, and so is their multiplicity.
     near = admissible(sharing_a_neighbour(first.pairs[first.q_values <= REFERENCE_RATE], allowed.shape[1]))
     near = near[: len(near) * (len(near) <= MOST_NEAR_PAIRS * ends)]
-    ledger.add(near)
-    found = ledger.decide(among(ledger.pairs, near), reach)
+    tested.add(near)
+    found = tested.decide(among(tested.pairs, near), reach)
     if min_weight:  # Both tests must reject. No bridge is sought, for its weight cannot be shown.
         p_values, likely = found.p_values.copy(), found.q_values <= reach
         p_values[likely] = np.maximum(p_values[likely], Weights.of(tester, found.pairs[likely]).p_values(min_weight))
