@@ -28,13 +28,7 @@ class Decisions(NamedTuple):
 
 def decide(adjustment: Adjustment, workers: Workers) -> Decisions:
     """Benjamini and Hochberg's rule, with more weight on the pairs that the pooled rows speak for."""
-    comparer, sample = Comparer.of(adjustment), adjustment.sample
-
-    def run(_: None, block: range) -> list[Contrast | None]:
-        return [comparer.contrast(s, t) for s, t in adjustment.pairs[block.start : block.stop].tolist()]
-
-    blocks = workers.map(run, None, workers.blocks(len(adjustment.pairs)), "Comparing edges")
-    found = [contrast for block in blocks for contrast in block]
+    sample, found = adjustment.sample, Comparer.of(adjustment).contrasts(adjustment.pairs, workers)
     tested = np.array([contrast is not None for contrast in found], bool)
     contrasts = [contrast for contrast in found if contrast is not None]
     if not contrasts:

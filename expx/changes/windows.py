@@ -130,10 +130,9 @@ def _contrasts(
     adjustment: Adjustment, whole: GroupedSample, pairs: np.ndarray, fdr: float, workers: Workers
 ) -> dict[tuple[int, int], Contrast]:
     """What sets the direction of each of `pairs`, and of any other that differs between the adjustment's groups."""
-    found, comparer = {}, Comparer.of(replace(adjustment, sample=whole))
-    for s, t in distinct_pairs(pairs[(whole.penalty.sizes[pairs] > 0).all(1)]).tolist():
-        if (contrast := comparer.contrast(s, t)) is not None:
-            found[s, t] = contrast
+    pairs = distinct_pairs(pairs[(whole.penalty.sizes[pairs] > 0).all(1)])
+    contrasts = Comparer.of(replace(adjustment, sample=whole)).contrasts(pairs, workers)
+    found = {(s, t): each for (s, t), each in zip(pairs.tolist(), contrasts, strict=True) if each is not None}
     if len(adjustment.sample.sizes) > 1:
         periods = decide(adjustment, workers)
         found |= {

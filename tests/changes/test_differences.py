@@ -176,6 +176,9 @@ def test_bad_groups_are_refused(by, cause):
 def test_a_rows_influence_is_the_slope_of_the_correlations_in_its_weight():
     rng = np.random.default_rng(9)
     design, weights = (rng.normal(size=(7, 7)) @ rng.standard_normal((7, 3000))).astype(np.float32), np.ones(3000)
-    influence = partial_correlations(design.copy(), weights, weights, 2, 5).influence[:, 0]
-    more, less = (partial_correlations(design.copy(), np.r_[w, weights[1:]], weights, 2, 5).matrix for w in (2.0, 0.0))
+    influence = partial_correlations(design[None].copy(), weights[None], weights, 2, 5).influence[0, :, 0]
+    more, less = (
+        partial_correlations(design[None].copy(), np.r_[w, weights[1:]][None], weights, 2, 5).matrix[0]
+        for w in (2.0, 0.0)
+    )
     np.testing.assert_allclose(influence, (more - less).ravel() / 2, atol=0.02 * np.abs(influence).max())
