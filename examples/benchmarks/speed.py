@@ -288,6 +288,7 @@ SUITES = {
 
 def run_suite(name: str) -> None:
     warnings.simplefilter("ignore", expx.data.DataWarning)
+    warnings.filterwarnings("ignore", "`n_jobs > 1`")  # pyhuge says so at every call.
     fit(expx.simulate(graphs.chain(100), 300, statistic="gaussian", edge_weight=0.45, random_state=0))()
     print(f"\n{name + ': ours | peer':54}{'ours s':>9}{'peer s':>9}{'ratio':>8}{'peak MB':>9}")
     for label, ours, peer in SUITES[name]():

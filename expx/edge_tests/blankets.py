@@ -94,7 +94,7 @@ def _search(moments: Moments, first: int, penalties: np.ndarray, entry: float, b
             np.empty((factors, width + factors), np.float32),
         )
         fixed, limit = count, min(room, moments.sizes[s] / ROWS_PER_STATISTIC)
-        blankets.fixed[s] = fixed
+        blankets.fixed[s], rank, grown = fixed, 0, count
         for _ in range(2 if len(fit.cross) else 0):
             rank, before = _restart(moments, s, members[:count], fit), count
             while count < len(members) and rank < limit:
@@ -113,17 +113,19 @@ def _search(moments: Moments, first: int, penalties: np.ndarray, entry: float, b
             if count == grown:
                 break
         blankets.counts[s] = count
-        for with_factors in range(2 if len(fit.cross) else 0):
+        for plain in range(2 if len(fit.cross) else 0):  # The runners-up given the factors, and then without them.
             chosen, used = np.empty(count, np.int64), 0
             for u in members[:count]:
                 chosen[used] = u
-                used += with_factors or u < columns
-            if with_factors or used < count:
+                used += u < columns or not plain
+            if plain and used == count:
+                break
+            if used < grown:
                 rank = _restart(moments, s, chosen[:used], fit)
-                _score(moments, s, rank, fit, penalties[b], members[:count], merits)
-                _list_best(merits[:columns], close[b, with_factors * RUNNERS_UP : (with_factors + 1) * RUNNERS_UP])
-        for a in range(moments.starts[s], moments.starts[s + 1]):
-            blankets.unexplained[s] = min(blankets.unexplained[s], fit.variance[a])
+            _score(moments, s, rank, fit, penalties[b], members[:count], merits)
+            _list_best(merits[:columns], close[b, plain * RUNNERS_UP : (plain + 1) * RUNNERS_UP])
+            for a in range(moments.starts[s], moments.starts[s if plain else s + 1]):
+                blankets.unexplained[s] = min(blankets.unexplained[s], fit.variance[a])
     return close
 
 
