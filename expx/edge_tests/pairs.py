@@ -154,7 +154,7 @@ def _test_rows(
     for j in range(len(own)):
         trend[j] = moments.trend[own[j]]
     size, variates = kept * kish, np.zeros((2 * FAMILIES, len(own)))
-    free = size - max(partial_out(matrix, fit.width - len(own)) - 1, 0)  # The constant is counted in `kept`.
+    free = size - max(partial_out(matrix, len(matrix) - len(own)) - 1, 0)  # The constant is counted in `kept`.
     split = moments.starts[s + 1] - moments.starts[s]
     results.degrees[e] = test_residuals(matrix, trend, split, free, results.ratios[e], variates)
     results.monotone[e] = covariance(matrix, variates[2 * MONOTONE], variates[2 * MONOTONE + 1])

@@ -4,8 +4,9 @@ The covariance blends the sample's, the graph's, a few factors' and the diagonal
 likelihood. So it holds what all columns share, and every edge that was too weak to select.
 """
 
-import math
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,8 @@ def _folds_help(z: np.ndarray, weights: np.ndarray) -> bool:
     if AMPLE_ROWS * z.shape[1] <= distinct < (1 - MANY_REPEATS) * weights.sum():
         return False
     shares = (np.bincount(np.unique(column, return_inverse=True)[1], weights) / weights.sum() for column in z.T)
-    return distinct * math.prod(float(share @ share) for share in shares) < RARE_TIE
+    # Each column only lowers the expected number of ties, so a continuous table is settled by its first few.
+    return any(ties < RARE_TIE for ties in accumulate((share @ share for share in shares), mul, initial=distinct))
 
 
 class GaussianPart:

@@ -48,7 +48,7 @@ class Sample(NamedTuple):
 
 
 class Regression(NamedTuple):
-    """The variables of one test, `width` in all, on rows that are scaled by `roots`, the roots of their weights.
+    """The variables of one test, on rows that are scaled by `roots`, the roots of their weights.
 
     In order: a constant, the `terms` of the `go_betweens`, what the past predicted of each statistic that remembers,
     and the statistics and factors at `indices`, of which the last are those of `s` and `t`. A `block` at a time is
@@ -61,7 +61,6 @@ class Regression(NamedTuple):
     go_betweens: np.ndarray
     terms: np.ndarray
     roots: np.ndarray
-    width: int
     bounds: np.ndarray
     runs: np.ndarray
     block: np.ndarray
@@ -85,22 +84,22 @@ def plan_regression(
             run += 1
         bounds[count + 1], firsts[count + 1] = max(last, runs[run]), run
         count, longest = count + 1, max(longest, bounds[count + 1] - bounds[count])
+    # An odd number of cache lines spreads the variables over all of the cache.
     block = np.empty((width, (-(-longest // CACHE_LINE) | 1) * CACHE_LINE), np.float32)
-    return Regression(
-        members[-2], members[-1], indices, go_betweens, terms, roots, width, bounds[: count + 1], firsts, block
-    )
+    return Regression(members[-2], members[-1], indices, go_betweens, terms, roots, bounds[: count + 1], firsts, block)
 
 
 @subroutine
 def second_moments(moments: Moments, sample: Sample, fit: Regression, total: float) -> np.ndarray:
     """The upper triangle of the variables' products, summed over the rows and divided by `total`."""
-    sums, matrix = np.zeros((fit.width + 3, fit.width + 3)), np.zeros((fit.width, fit.width))
+    width = len(fit.block)
+    sums, matrix = np.zeros((width + 3, width + 3)), np.zeros((width, width))
     for b in range(len(fit.bounds) - 1):
         if _has_weight(fit.roots[fit.bounds[b] : fit.bounds[b + 1]]):
             _fill(moments, sample, fit, b)
             add_gram(fit.block, fit.bounds[b + 1] - fit.bounds[b], sums)
-    for j in range(fit.width):
-        for k in range(j, fit.width):
+    for j in range(width):
+        for k in range(j, width):
             matrix[j, k] = sums[j, k] / total
     return matrix
 
@@ -111,17 +110,18 @@ def residuals(
 ) -> np.ndarray:
     """Each row's residual along each of the `variates` of the last variables, once `partial_out` has eliminated the
     others from the `matrix` of `second_moments`."""
-    given, coef = fit.width - variates.shape[1], np.zeros((len(variates), fit.width))
+    width = len(fit.block)
+    given, coef = width - variates.shape[1], np.zeros((len(variates), width))
     for v in range(len(variates)):
-        for j in range(fit.width - 1, -1, -1):
+        for j in range(width - 1, -1, -1):
             if j >= given:
                 coef[v, j] = variates[v, j - given]
             elif matrix[j, j] > 0:
                 total = 0.0
-                for k in range(np.uint64(j + 1), np.uint64(fit.width)):
+                for k in range(np.uint64(j + 1), np.uint64(width)):
                     total -= matrix[j, k] * coef[v, k]
                 coef[v, j] = total / matrix[j, j]
-    result, every, is_filled = np.zeros((len(variates), len(fit.roots)), np.float32), np.arange(fit.width), True
+    result, every, is_filled = np.zeros((len(variates), len(fit.roots)), np.float32), np.arange(width), True
     for b in range(len(fit.bounds) - 2, -1, -1):  # Backwards, as the last block is still there.
         first, last = fit.bounds[b], fit.bounds[b + 1]
         if _has_weight(fit.roots[first:last]):
